@@ -1,0 +1,44 @@
+"""Everything that schemadecode raises or warns of."""
+
+
+class SchemaDecodeError(Exception):
+    """The base of every error that schemadecode raises."""
+
+
+class SettingsError(SchemaDecodeError, ValueError):
+    """An option is unknown, or its value is out of range."""
+
+
+class InputError(SchemaDecodeError, ValueError):
+    """A prompt or an input file cannot be used."""
+
+
+class ModelError(SchemaDecodeError):
+    """A model or its tokenizer cannot be loaded or used."""
+
+
+class SchemaError(SchemaDecodeError, ValueError):
+    """A schema is malformed, unsatisfiable or over a limit. `pointer` is the JSON pointer of the place."""
+
+    def __init__(self, message: str, pointer: str = "") -> None:
+        super().__init__(message)
+        self.pointer = pointer
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} (at {self.pointer or 'the root'} of the schema)"
+
+
+class GenerationError(SchemaDecodeError):
+    """Generation could not give a valid document. `text` is what had been written."""
+
+    def __init__(self, message: str, text: str = "") -> None:
+        super().__init__(message)
+        self.text = text
+
+
+class BudgetError(GenerationError):
+    """The document does not fit in `max_tokens`, or in the model's context window."""
+
+
+class SchemaWarning(UserWarning):
+    """A schema holds a keyword that has no effect, though its author probably meant it to."""

@@ -1,0 +1,1 @@
+"""The fused step: mask, penalty, temperature, filters and the choice of token."""

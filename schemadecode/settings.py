@@ -1,0 +1,161 @@
+"""Settings, checked when they are made so that no bad value reaches the model."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
+from typing import Any, Literal
+
+from .errors import SettingsError
+
+DEFAULT_MAX_TOKENS = 512
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+# Keeps every product of a setting and a logit finite in float32.
+_LARGEST = 1e6
+
+
+def check_number(name: str, value: Any, low: float, high: float, *, above: bool = False) -> None:
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if not is_number or not low <= value <= high or (above and value == low):
+        span = f"above {low:g} and at most {high:g}" if above else f"from {low:g} to {high:g}"
+        raise SettingsError(f"{name} must be a number {span}, not {value!r}")
+
+
+def check_count(name: str, value: Any, low: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < low:
+        raise SettingsError(f"{name} must be a whole number of at least {low}, not {value!r}")
+
+
+def check_choice(name: str, value: Any, *choices: object) -> None:
+    if not any(type(value) is type(choice) and value == choice for choice in choices):
+        raise SettingsError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def _check_names(kind: str, given: Iterable[str], known: list[str]) -> None:
+    for name in given:
+        if name not in known:
+            close = difflib.get_close_matches(str(name), known, n=1)
+            hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(known)}"
+            raise SettingsError(f"unknown {kind} {name!r}: {hint}")
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """How repeated tokens are discouraged.
+
+    A token seen `c` times scores `repetition * l - presence - frequency * c`, where `l` is its
+    log-probability among the allowed tokens, after `logit_bias`. Only free text is counted and penalised.
+
+        Penalty(repetition=1.3, frequency=0.2, window=64)
+    """
+
+    repetition: float = 1.0
+    presence: float = 0.0
+    frequency: float = 0.0
+    window: int | None = None
+    logit_bias: Mapping[int, float] | None = field(default=None, hash=False)
+    count_prompt: bool = False
+    exempt: Literal["structure", "none"] = "structure"
+    form: Literal["normalized", "ctrl"] = "normalized"
+
+    def __post_init__(self) -> None:
+        check_number("repetition", self.repetition, 1 / _LARGEST, _LARGEST)
+        check_number("presence", self.presence, -_LARGEST, _LARGEST)
+        check_number("frequency", self.frequency, -_LARGEST, _LARGEST)
+        if self.window is not None:
+            check_count("window", self.window)
+        check_choice("count_prompt", self.count_prompt, True, False)
+        check_choice("exempt", self.exempt, "structure", "none")
+        check_choice("form", self.form, "normalized", "ctrl")
+        if self.logit_bias is not None:
+            if not isinstance(self.logit_bias, Mapping):
+                raise SettingsError(f"logit_bias must map token ids to numbers, not {self.logit_bias!r}")
+            for token, bias in self.logit_bias.items():
+                check_count("a token id in logit_bias", token, 0)
+                check_number(f"logit_bias[{token}]", bias, -_LARGEST, _LARGEST)
+            object.__setattr__(self, "logit_bias", dict(self.logit_bias))
+
+
+def as_penalty(penalty: Penalty | float | None, vocabulary_size: int | None = None) -> Penalty:
+    if not isinstance(penalty, Penalty):
+        return Penalty() if penalty is None else Penalty(repetition=penalty)
+    if penalty.logit_bias and vocabulary_size is not None and max(penalty.logit_bias) >= vocabulary_size:
+        raise SettingsError(
+            f"logit_bias names token {max(penalty.logit_bias)}, but the ids end at {vocabulary_size - 1}"
+        )
+    return penalty
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How a token is chosen from the penalised scores. Temperature 0 takes the best one."""
+
+    temperature: float = 0.0
+    top_k: int | None = None
+    top_p: float | None = None
+    min_p: float | None = None
+
+    def __post_init__(self) -> None:
+        check_number("temperature", self.temperature, 0, _LARGEST)
+        if self.top_k is not None:
+            check_count("top_k", self.top_k)
+        if self.top_p is not None:
+            check_number("top_p", self.top_p, 0, 1, above=True)
+        if self.min_p is not None:
+            check_number("min_p", self.min_p, 0, 1)
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The sizes past which a schema is refused rather than left to exhaust time or memory."""
+
+    schema_bytes: int = 4_000_000
+    depth: int = 100
+    ref_hops: int = 100
+    properties: int = 1_000
+    enum_values: int = 20_000
+    branches: int = 1_000
+    work: int = 200_000
+    digits: int = 24
+    fsm_seconds: int = 10
+    fsm_megabytes: int = 1_000
+
+
+@dataclass(frozen=True)
+class Options:
+    """How a schema becomes a grammar."""
+
+    key_order: Literal["schema", "any"] = "schema"
+    backend: Literal["auto", "llguidance", "fsm"] = "auto"
+    indent: int | None = None
+    refs: Mapping[str, Any] | None = field(default=None, compare=False)
+    limits: Limits = Limits()
+
+    def __post_init__(self) -> None:
+        check_choice("key_order", self.key_order, "schema", "any")
+        check_choice("backend", self.backend, "auto", "llguidance", "fsm")
+        if self.indent is not None:
+            check_count("indent", self.indent, 0)
+            check_number("indent", self.indent, 0, 16)
+        if self.refs is not None and not (
+            isinstance(self.refs, Mapping) and all(isinstance(uri, str) for uri in self.refs)
+        ):
+            raise SettingsError(f"refs must map URIs to schemas, not {self.refs!r}")
+
+
+_OPTION_NAMES = [option.name for option in fields(Options)]
+_LIMIT_NAMES = [limit.name for limit in fields(Limits)]
+
+
+def as_options(given: Mapping[str, Any]) -> Options:
+    _check_names("option", given, _OPTION_NAMES)
+    limits = given.get("limits") or {}
+    if not isinstance(limits, Mapping):
+        raise SettingsError(f"limits must map names to numbers, not {limits!r}")
+    _check_names("limit", limits, _LIMIT_NAMES)
+    for name, value in limits.items():
+        check_count(f"the limit {name}", value)
+    return Options(**{**given, "limits": Limits(**limits)})
