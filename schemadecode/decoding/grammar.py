@@ -1,0 +1,109 @@
+"""A schema compiled for a vocabulary, and the cache of them."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping
+from functools import cached_property, lru_cache
+from typing import Any
+
+from ..backends.engine import MaskEngine
+from ..backends.guidance import GuidanceEngine
+from ..backends.lark import LarkWriter
+from ..backends.writer import Writer
+from ..errors import SchemaWarning
+from ..schema.compiled import CompiledSchema
+from ..schema.source import Source, load
+from ..settings import Options, as_options
+from ..text.layout import Layout
+from ..text.vocabulary import Vocabulary, vocabulary_of
+from .endings import Endings
+from .guards import ExactGuard, KeyGuard
+from .matcher import Matcher
+from .position import Position
+
+
+class Compiled:
+    """Everything that the requests for one schema share. Nothing here changes once it is made."""
+
+    def __init__(
+        self, source: Source, refs: Mapping[str, Source], vocabulary: Vocabulary, options: Options
+    ) -> None:
+        self.vocabulary, self.options, self.text = vocabulary, options, source.text
+        self.schema = CompiledSchema(source, refs, options)
+        self._layout = Layout(options.indent)
+        lark = LarkWriter(self.schema.root, self._layout)
+        self.writer: Writer = lark
+        self.engine: MaskEngine = GuidanceEngine.compile(lark.text, vocabulary)
+        if options.backend == "fsm":
+            from ..backends.fsm import FsmEngine
+            from ..backends.fsm_regex import RegexWriter
+
+            self.writer = regex = RegexWriter(self.schema.root, self._layout)
+            self.engine = FsmEngine.compile(regex.text, vocabulary, options.limits, self.engine)
+        self.grammar = Grammar(self)
+
+    @cached_property
+    def endings(self) -> Endings:
+        return Endings(self.schema.nodes, self._layout)
+
+    def start(self) -> Position:
+        return Position.start(self.schema.root, self._layout)
+
+
+class Grammar:
+    """A schema compiled for a tokenizer. It is immutable, and threads may share it."""
+
+    __slots__ = ("_compiled",)
+
+    def __init__(self, compiled: Compiled) -> None:
+        self._compiled = compiled
+
+    @property
+    def guarded(self) -> tuple[tuple[str, str], ...]:
+        """(JSON pointer, keyword) for each part of the schema that only a guard enforces."""
+        return tuple(self._compiled.writer.guarded)
+
+    def matcher(self) -> Matcher:
+        compiled = self._compiled
+        guard: ExactGuard | KeyGuard | None = None
+        if compiled.writer.is_loose:
+            guard = ExactGuard(compiled.start(), compiled.endings)
+        elif compiled.writer.has_free_keys:
+            guard = KeyGuard()
+        return Matcher(compiled.engine.copy(), compiled.vocabulary, guard)
+
+
+def compile_schema(schema: Any, tokenizer: Any, **options: Any) -> Grammar:
+    """Compile a schema for a tokenizer. The result is cached.
+
+    The options are `key_order`, `backend`, `indent`, `refs` and `limits`.
+
+        matcher = compile_schema({"type": "integer"}, tokenizer).matcher()
+    """
+    settings = as_options(options)
+    return compile_source(load(schema, settings.limits), vocabulary_of(tokenizer), settings).grammar
+
+
+def load_refs(options: Options) -> dict[str, Source]:
+    return {uri: load(schema, options.limits) for uri, schema in (options.refs or {}).items()}
+
+
+def compile_source(source: Source, vocabulary: Vocabulary, options: Options) -> Compiled:
+    refs = tuple(load_refs(options).items())
+    slot = _slot(source, refs, vocabulary, options)
+    if not slot or any(
+        load(path, options.limits).text != text for path, text in slot[-1].schema.documents.files.items()
+    ):
+        compiled = Compiled(source, dict(refs), vocabulary, options)
+        slot[:] = [compiled]
+        if findings := compiled.schema.warnings:
+            more = f" (and {len(findings) - 1} more: see `schemadecode check`)" if len(findings) > 1 else ""
+            warnings.warn(f"{findings[0]}{more}", SchemaWarning, stacklevel=3)
+    return slot[-1]
+
+
+@lru_cache(64)
+def _slot(*key: Any) -> list[Compiled]:
+    """A place for one result, so that it can be replaced when a file that it refers to changes."""
+    return []

@@ -1,0 +1,69 @@
+"""Vetoes for what the grammar lets through. A guard is immutable: `after` gives the next one, or None."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, NamedTuple
+
+from .endings import Endings
+from .position import Position
+from .seen import NOTHING_SEEN
+
+
+class ExactGuard(NamedTuple):
+    """Runs the exact matcher, and refuses the first token after which no valid document is left."""
+
+    position: Position
+    endings: Endings
+
+    def after(self, piece: bytes) -> ExactGuard | None:
+        position = self.position.feed(piece)
+        return ExactGuard(position, self.endings) if position and self.endings.is_viable(position) else None
+
+
+_LEXEME = re.compile(rb'"(?:[^"\\]|\\.)*"|"|[{}\[\],]', re.DOTALL)
+
+
+class KeyGuard:
+    """Refuses the quote that would repeat a key. It is all that most schemas need, and far cheaper.
+
+    Keys have one spelling, so their bytes can be compared. Text is scanned only when a quote arrives.
+    """
+
+    __slots__ = ("_expects_key", "_stack", "_unread")
+
+    def __init__(self) -> None:
+        self._unread: list[bytes] = []
+        self._stack: Any = None  # (an object's keys or None for an array, the rest of the stack)
+        self._expects_key = False
+
+    def copy(self) -> KeyGuard:
+        twin = KeyGuard()
+        twin._unread, twin._stack, twin._expects_key = list(self._unread), self._stack, self._expects_key
+        return twin
+
+    def note(self, piece: bytes) -> None:
+        """Take a piece without a quote, which cannot end a key."""
+        self._unread.append(piece)
+
+    def after(self, piece: bytes) -> KeyGuard | None:
+        text, stack, expects_key = b"".join(self._unread) + piece, self._stack, self._expects_key
+        following = KeyGuard()
+        for match in _LEXEME.finditer(text):
+            lexeme = match[0]
+            if lexeme == b'"':
+                following._unread = [text[match.start() :]]
+                break
+            if lexeme == b",":
+                expects_key = stack is not None and stack[0] is not None
+            elif lexeme in b"{[":
+                expects_key = lexeme == b"{"
+                stack = NOTHING_SEEN if expects_key else None, stack
+            elif lexeme in b"}]":
+                expects_key, stack = False, stack and stack[1]
+            elif expects_key:
+                if lexeme in stack[0]:
+                    return None
+                expects_key, stack = False, (stack[0].plus(lexeme), stack[1])
+        following._stack, following._expects_key = stack, expects_key
+        return following

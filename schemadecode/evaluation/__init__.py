@@ -1,0 +1,1 @@
+"""Measurements: conformance, validity, extraction accuracy and regression suites."""

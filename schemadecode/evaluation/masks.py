@@ -1,0 +1,113 @@
+"""Scores the masks, with no model, on MaskBench or the official JSON Schema Test Suite."""
+
+from __future__ import annotations
+
+import json
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..decoding.grammar import Grammar, compile_schema
+from ..errors import InputError, SchemaDecodeError, SchemaWarning
+from ..schema.drafts import URIS
+from ..schema.source import Source, load
+from ..settings import Limits
+
+_SUITE_DRAFTS = {"draft4": 4, "draft6": 6, "draft7": 7, "draft2019-09": 2019, "draft2020-12": 2020}
+
+
+@dataclass(frozen=True)
+class MaskCase:
+    name: str
+    split: str
+    schema: Any
+    instances: list[tuple[Any, bool]]  # each with whether it is valid
+    refs: Mapping[str, Source] | None = None
+    unreadable: str | None = None
+
+
+def mask_cases(path: Path, every: int = 1) -> Iterator[MaskCase]:
+    """From a checkout of either collection, or MaskBench's data folder. `every` thins MaskBench out."""
+    if (path / "tests" / "draft2020-12").is_dir():
+        return _suite_cases(path)
+    folder = next((each for each in (path / "maskbench" / "data", path / "data") if each.is_dir()), path)
+    files = sorted(folder.glob("*.json"))
+    if not files:
+        raise InputError(f"{path} holds neither MaskBench's JSON files nor the JSON Schema Test Suite")
+    return map(_maskbench_case, files[::every])
+
+
+def _maskbench_case(file: Path) -> MaskCase:
+    split = file.stem.split("---")[0] if "---" in file.stem else file.stem.split("_")[0]
+    try:
+        case = json.loads(file.read_bytes())
+        return MaskCase(file.stem, split, case["schema"], _instances(case))
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        return MaskCase(file.stem, split, None, [], unreadable=f"{file} is not a MaskBench case: {error!r}")
+
+
+def _instances(case: dict[str, Any]) -> list[tuple[Any, bool]]:
+    return [(test["data"], test["valid"]) for test in case.get("tests", [])]
+
+
+def _suite_cases(root: Path) -> Iterator[MaskCase]:
+    # The suite names its remote schemas by this address. They are passed in; nothing is fetched.
+    remotes = {
+        f"http://localhost:1234/{file.relative_to(root / 'remotes').as_posix()}": load(file, Limits())
+        for file in sorted((root / "remotes").rglob("*.json"))
+    }
+    for split, draft in _SUITE_DRAFTS.items():
+        for file in sorted((root / "tests" / split).glob("*.json")):
+            for index, group in enumerate(json.loads(file.read_bytes())):
+                schema = group["schema"]
+                schema = {"$schema": URIS[draft], **schema} if isinstance(schema, dict) else schema
+                yield MaskCase(f"{split}/{file.stem}/{index}", split, schema, _instances(group), remotes)
+
+
+def tokens_of(instance: Any, tokenizer: Any) -> list[int]:
+    text = json.dumps(instance, ensure_ascii=False)
+    return tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True, verbose=False)
+
+
+def accepts(grammar: Grammar, tokens: Iterable[int]) -> bool:
+    matcher = grammar.matcher()
+    return all(map(matcher.advance, tokens)) and matcher.complete
+
+
+def score_case(case: MaskCase, tokenizer: Any, key_order: str) -> dict[str, Any]:
+    """A schema passes when it compiles, every valid instance is accepted, and no invalid one is."""
+    row: dict[str, Any] = {"name": case.name, "split": case.split, "guarded": False}
+    if case.unreadable:
+        return row | {"outcome": "unreadable", "detail": case.unreadable}
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", SchemaWarning)
+            grammar = compile_schema(case.schema, tokenizer, key_order=key_order, refs=case.refs)
+        row["guarded"] = bool(grammar.guarded)
+        wrong = [
+            (valid, data)
+            for data, valid in case.instances
+            if accepts(grammar, tokens_of(data, tokenizer)) != valid
+        ]
+    except SchemaDecodeError as error:
+        return row | {"outcome": "refused", "detail": str(error)}
+    if not wrong:
+        return row | {"outcome": "pass"}
+    valid, data = min(wrong, key=lambda pair: pair[0])
+    return row | {"outcome": "too strict" if valid else "accepts invalid", "detail": json.dumps(data)[:2000]}
+
+
+def summarise(rows: list[dict[str, Any]]) -> dict[str, dict[str, int]]:
+    """Counts of each outcome, per split and over all."""
+    summary: dict[str, Counter[str]] = {}
+    for row in rows:
+        for split in (row["split"], "all"):
+            summary.setdefault(split, Counter()).update(
+                {"schemas": 1, row["outcome"]: 1, "guarded": row["guarded"]}
+            )
+    return {
+        split: dict(summary[split]) for split in sorted(summary, key=lambda split: (split == "all", split))
+    }

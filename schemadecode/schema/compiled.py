@@ -1,0 +1,34 @@
+"""Runs the front end: a source in, and its graph, validator and warnings out."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+
+from ..errors import SchemaError
+from ..settings import Options
+from .algebra import UnfinishedError
+from .graph import GraphBuilder
+from .lint import idle_keywords
+from .normalise import Normaliser
+from .places import Documents
+from .source import Source
+from .validator import Validator
+
+
+class CompiledSchema:
+    def __init__(self, source: Source, refs: Mapping[str, Source], options: Options) -> None:
+        try:
+            self.documents = Documents(source, refs, options.limits)
+            normaliser = Normaliser(self.documents, options.limits)
+            self.nodes = GraphBuilder(normaliser, options).build(normaliser.formula(self.documents.root))
+        except (RecursionError, UnfinishedError):
+            message = "the schema's references and combinators nest too deeply to follow: flatten them"
+            raise SchemaError(message) from None
+        self.root = self.nodes[0]
+        self.places = list(normaliser.visited.values())
+        self.warnings = [warning for place in self.places for warning in idle_keywords(place)]
+
+    @cached_property
+    def validator(self) -> Validator:
+        return Validator(self.documents)

@@ -1,0 +1,334 @@
+"""Builds the graph of nodes that backends and guards work from. Every part of it can be written out."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+from ..errors import SchemaError
+from ..settings import Options
+from ..text.examples import TooHardError, is_empty, members
+from ..text.regex import word, words
+from ..text.spelling import Escapes
+from .algebra import OverLimitError
+from .alternatives import meet, opposites, with_demands_placed
+from .containers import ArrayMachine, Member, Node, ObjectMachine
+from .files import over_limit
+from .leaves import Bare, Text
+from .normalise import Normaliser
+from .numerals import numerals
+from .places import Place
+from .shapes import (
+    ANY,
+    ANY_STRING,
+    NONE,
+    Array,
+    Formula,
+    Not,
+    Number,
+    Object,
+    Rule,
+    Scalar,
+    Shape,
+    String,
+    Word,
+    all_of,
+    negated,
+)
+
+# Each demand doubles the ways to write a member.
+_MOST_DEMANDS = 6
+_MOST_LISTED_KEYS = 64
+_LONGEST_MINIMUM = 1_000_000
+
+
+def _pointer(formula: Formula) -> str:
+    for term in formula:
+        if isinstance(term, Place):
+            return term.pointer
+    return next((_pointer(term.formula) for term in formula if isinstance(term, Not)), "")
+
+
+def _spellings(value: Scalar) -> list[str]:
+    if isinstance(value, Word):
+        return [value.value]
+    return [
+        json.dumps(value),
+        *([str(int(value))] if isinstance(value, float) and value.is_integer() and abs(value) < 1e15 else []),
+    ]
+
+
+class GraphBuilder:
+    """Pruning here errs towards dropping: what stays can be written, so the mask leads to no dead end."""
+
+    def __init__(self, normaliser: Normaliser, options: Options) -> None:
+        self._normaliser, self._options, self._limits = normaliser, options, options.limits
+        self._spend = normaliser.algebra.spend
+        self._nodes: dict[Formula, Node] = {}
+        self._formulas: dict[Node, Formula] = {}
+        self._texts: dict[tuple[object, Escapes | None], Text | None] = {}
+        self._bares: dict[object, Bare | None] = {}
+        self._writable: dict[Formula, bool] = {ANY: True, NONE: False}
+        self._asking: dict[Formula, int] = {}
+        self._assumed = math.inf  # the outermost open question whose answer was taken to be "no"
+
+    def build(self, root: Formula) -> list[Node]:
+        """The root's node, then every node that it leads to."""
+        formula = root
+        try:
+            if not self._is_writable(root):
+                raise self._explain(root, set())
+            found, known = [self._node(root)], {self._node(root)}
+            for node in found:
+                formula = self._formulas[node]
+                self._fill(node, self._normaliser.expand(formula))
+                for machine in node.machines():
+                    fresh = dict.fromkeys(
+                        member.value for member in machine.members() if member.value not in known
+                    )
+                    known.update(fresh)
+                    found += fresh
+            return found
+        except OverLimitError as error:
+            raise over_limit(error.args[0], error.args[1], self._limits, _pointer(formula)) from None
+        except TooHardError as error:
+            raise SchemaError(f"{error}: simplify one of them", _pointer(formula)) from None
+
+    def _node(self, formula: Formula) -> Node:
+        if formula not in self._nodes:
+            self._nodes[formula] = Node(pointer=_pointer(formula))
+            self._formulas[self._nodes[formula]] = formula
+        return self._nodes[formula]
+
+    def _fill(self, node: Node, shape: Shape) -> None:
+        node.texts, node.bares = self._leaves(shape)
+        node.objects = [machine for each in shape.objects for machine in self._objects(each)]
+        node.arrays = [machine for each in shape.arrays for machine in self._arrays(each)]
+        if len(node.objects) > self._limits.branches:
+            raise OverLimitError("the schema's combinators multiply into too many branches", "branches")
+
+    def _is_writable(self, formula: Formula) -> bool:
+        """Whether a finite value fits. A "no" that rests on an open question is not remembered."""
+        if formula in self._writable:
+            return self._writable[formula]
+        if formula in self._asking:
+            self._assumed = min(self._assumed, self._asking[formula])
+            return False
+        depth = self._asking[formula] = len(self._asking)
+        outer, self._assumed = self._assumed, math.inf
+        try:
+            answer = self._has_value(self._normaliser.expand(formula))
+        except TooHardError as error:
+            raise SchemaError(f"{error}: simplify one of them", _pointer(formula)) from None
+        del self._asking[formula]
+        if answer or self._assumed >= depth:
+            self._writable[formula], self._assumed = answer, math.inf
+        self._assumed = min(outer, self._assumed)
+        return answer
+
+    def _has_value(self, shape: Shape) -> bool:
+        self._spend()
+        if shape.scalars or any(map(self._text, shape.strings)) or any(map(self._number, shape.numbers)):
+            return True
+        if any(not (each.low or each.contains) for each in shape.arrays):
+            return True
+        for each in shape.objects:
+            if each.low or each.demands or each.high < math.inf:
+                if any(self._objects(each)):
+                    return True
+            elif all(self._is_writable(value) for name, value in each.named.items() if name in each.required):
+                return True
+        return any(any(self._arrays(each)) for each in shape.arrays)
+
+    def _explain(self, formula: Formula, passed: set[Formula]) -> SchemaError:
+        """Follows the mandatory members down to the first place that no value fits."""
+        if formula in passed:
+            message = "every value must contain another without end: make the recursive part optional"
+            return SchemaError(message, _pointer(formula))
+        shape = self._normaliser.expand(formula)
+        mandatory = [
+            value for each in shape.objects for name, value in each.named.items() if name in each.required
+        ]
+        mandatory += [
+            each.item(index) for each in shape.arrays for index in range(min(each.low, len(each.prefix) + 1))
+        ]
+        for value in mandatory:
+            if _pointer(value) and not self._is_writable(value):
+                return self._explain(value, passed | {formula})
+        message = "no value fits: its keywords contradict one another, so loosen or remove one"
+        return SchemaError(message, _pointer(formula))
+
+    def _leaves(self, shape: Shape) -> tuple[list[Text], list[Bare]]:
+        texts, bares = list(map(self._text, shape.strings)), list(map(self._number, shape.numbers))
+        if strings := frozenset(value for value in shape.scalars if isinstance(value, str)):
+            texts.append(
+                self._texts.setdefault((strings, None), Text(words(strings), Escapes.USUAL, "listed"))
+            )
+        if others := frozenset(
+            text for value in shape.scalars if not isinstance(value, str) for text in _spellings(value)
+        ):
+            bares.append(self._bares.setdefault(others, Bare(words(others))))
+        return [text for text in texts if text], [bare for bare in bares if bare]
+
+    def _text(self, string: String, escapes: Escapes | None = None) -> Text | None:
+        if (string, escapes) not in self._texts:
+            _check_minimum(string.low, "characters")
+            language = string.language()
+            usual = Escapes.USUAL if any(pattern.is_format for pattern in string.patterns) else Escapes.ALL
+            text = Text(language, escapes or usual, "patterned" if string.patterns else "free")
+            self._texts[string, escapes] = None if is_empty(language) else text
+        return self._texts[string, escapes]
+
+    def _name(self, name: str) -> Text | None:
+        if (name, None) not in self._texts:
+            self._texts[name, None] = Text(word(name), Escapes.NONE, "listed")
+        return self._texts[name, None]
+
+    def _number(self, number: Number) -> Bare | None:
+        key = number, number.origins if number.off_steps or number.step not in (None, 1) else ()
+        if key not in self._bares:
+            language, is_exact = numerals(number, self._limits.digits)
+            bare = Bare(language, None if is_exact else number)
+            has_value = not is_empty(language) and (
+                is_exact or next(bare.completions("", language), None) is not None
+            )
+            self._bares[key] = bare if has_value else None
+        return self._bares[key]
+
+    def _objects(self, whole: Object) -> Iterator[ObjectMachine]:
+        _check_minimum(whole.low, "properties")
+        regions = self._regions(whole)
+        if whole.low or whole.demands:
+            # These count on free keys, so a small stock of them must be known by name.
+            stocks = (list(islice(members(keys.language()), _MOST_LISTED_KEYS + 1)) for keys, _ in regions)
+            names = [name for stock in stocks if len(stock) <= _MOST_LISTED_KEYS for name in stock]
+            whole = replace(whole, named={**whole.named, **{name: whole.value(name) for name in names}})
+            regions = self._regions(whole)
+        for shape in with_demands_placed(whole):
+            self._spend(1 + len(shape.named) // 4)
+            first = shape.declared if self._options.key_order == "schema" else ()
+            names = [
+                name for name in dict.fromkeys([*first, *shape.named]) if self._is_writable(shape.named[name])
+            ]
+            if not shape.required.issubset(names):
+                continue
+            named = [Member(self._name(name), self._node(shape.named[name])) for name in names]
+            required = sum(1 << index for index, name in enumerate(names) if name in shape.required)
+            unnamed = (
+                Rule(replace(keys, excluded=keys.excluded.union(shape.named)), value)
+                for keys, value in shape.demands
+            )
+            demands = list(dict.fromkeys(unnamed))
+            free = list(self._free_members(regions, demands))
+            ordered = len(set(first).intersection(names))
+            machine = ObjectMachine(
+                named, ordered, required, free, len(demands), (shape.low, shape.high), shape.origins
+            )
+            if machine.is_live(machine.start):
+                yield machine
+
+    def _regions(self, shape: Object) -> list[Rule]:
+        """Splits the unnamed keys into sets that the same rules apply to."""
+        regions = [Rule(replace(ANY_STRING, excluded=frozenset(shape.named)), ANY)]
+        for keys, formula in shape.rules:
+            pieces = []
+            for region, value in regions:
+                self._spend(8)
+                inside = Rule(meet(region, keys), all_of(value, formula))
+                outside = [meet(region, other) for other in opposites(keys)]
+                if is_empty(inside.keys.language(wide=True)):
+                    pieces.append(Rule(region, value))
+                    continue
+                pieces += [inside] if inside.value != NONE else []
+                pieces += [Rule(other, value) for other in outside if self._text(other, Escapes.NONE)]
+            regions = pieces
+        return [region for region in regions if self._is_writable(region.value)]
+
+    def _free_members(self, regions: list[Rule], demands: list[Rule]) -> Iterator[Member]:
+        if len(demands) > _MOST_DEMANDS:
+            raise TooHardError("too many negated schemas each need a further key")
+        for region in regions:
+            for marks in range(1 << len(demands)):
+                keys, value = region
+                for bit, demand in enumerate(demands):
+                    if marks >> bit & 1:
+                        self._spend(4)
+                        keys, value = meet(keys, demand.keys), all_of(value, demand.value)
+                if (key := self._text(keys, Escapes.NONE)) and self._is_writable(value):
+                    yield Member(key, self._node(value), marks)
+
+    def _arrays(self, array: Array) -> Iterator[ArrayMachine]:
+        _check_minimum(array.low, "items")
+        if len(array.contains) > _MOST_DEMANDS:
+            raise TooHardError("too many `contains` and negated `items` apply to one array")
+        length = max([len(array.prefix), *(contains.start for contains in array.contains)])
+        slots = [list(self._items(array, index)) if index < array.high else [] for index in range(length + 1)]
+        tallies = [(contains.low, contains.high) for contains in array.contains]
+        if tallies:
+            self._spend(
+                math.prod([max(array.low, length) + 1, *(low + 1 for low, _ in tallies)]) * len(slots[-1])
+            )
+        machine = ArrayMachine(slots, (array.low, array.high), tallies, array.unique, array.origins)
+        if not machine.is_live(machine.start):
+            return
+        if array.repeats:
+            pointer = next(pointer for pointer, keyword in array.origins if keyword == "uniqueItems")
+            raise SchemaError(
+                "uniqueItems cannot be negated, as `not`, `if` and an overlapping `oneOf` do: use anyOf",
+                pointer,
+            )
+        needed = array.low - len(array.prefix)
+        if not (array.unique and needed > 1 and self._count(array.rest, needed, 0) < needed):
+            yield machine
+
+    def _items(self, array: Array, index: int) -> Iterator[Member]:
+        for marks in range(1 << len(array.contains)):
+            self._spend()
+            formula = array.item(index)
+            for bit, contains in enumerate(array.contains):
+                if marks >> bit & 1:
+                    formula = all_of(formula, contains.formula if index >= contains.start else NONE)
+                elif index >= contains.start and contains.high < math.inf:
+                    formula = all_of(formula, negated(contains.formula))
+            if self._is_writable(formula):
+                yield Member(None, self._node(formula), marks)
+
+    def _count(self, formula: Formula, cap: int, depth: int) -> int:
+        """At least the number of values that fit, or `cap` if that is less."""
+        shape = self._normaliser.expand(formula)
+        self._spend(cap // 4 + 1)
+        values: set[object] = set(shape.scalars)
+        for text in filter(None, map(self._text, shape.strings)):
+            values.update(islice(members(text.language, shortest_first=False), cap))
+        for number in shape.numbers:
+            bare = self._number(
+                replace(number, whole=True) if number.step and number.step.denominator == 1 else number
+            )
+            if bare and not number.step and number.low < number.high:
+                return cap
+            values.update(
+                map(json.loads, islice(bare.completions("", bare.language), 64 * cap) if bare else ())
+            )
+        total = len(values)
+        if depth > 4 and (shape.arrays or shape.objects):
+            return cap
+        for array in shape.arrays:
+            ways = 1
+            for length in range(int(min(array.high, array.low + cap)) + 1):
+                total += ways * (length >= array.low)
+                ways = min(cap, ways * self._count(array.item(length), cap, depth + 1))
+        for each in shape.objects:
+            choices = (
+                self._count(value, cap, depth + 1) + (name not in each.required)
+                for name, value in each.named.items()
+            )
+            total += cap if self._regions(each) else math.prod(choices)
+        return min(total, cap)
+
+
+def _check_minimum(count: int, noun: str) -> None:
+    if count > _LONGEST_MINIMUM:
+        raise TooHardError(f"a minimum of {count:,} {noun} is more than any model can write")

@@ -1,0 +1,58 @@
+"""Finds keywords that look like constraints but have no effect."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from . import drafts
+from .places import Place
+
+_KNOWN = drafts.CONSTRAINTS | drafts.ANNOTATIONS | drafts.PLUMBING
+_PARTNERS = {
+    "then": "if",
+    "else": "if",
+    "minContains": "contains",
+    "maxContains": "contains",
+    "nullable": "type",
+}
+_FROM_OTHER_LANGUAGES = {"min": "minimum", "max": "maximum", "regex": "pattern", "divisibleby": "multipleOf"}
+
+
+class Finding(NamedTuple):
+    pointer: str
+    keyword: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.keyword!r} at {self.pointer or 'the root'} has no effect: {self.reason}"
+
+
+def idle_keywords(place: Place) -> Iterator[Finding]:
+    schema, draft = place.schema, place.draft
+    for keyword in schema:
+        reason = None
+        if keyword not in _KNOWN:
+            reason = (meant := _probably_meant(keyword)) and f"did you mean {meant!r}?"
+        elif keyword not in drafts.CONSTRAINTS:
+            continue
+        elif draft <= 7 and "$ref" in schema and keyword != "$ref":
+            reason = f"draft {drafts.NAMES[draft]} ignores what stands beside $ref; put both in an allOf"
+        elif keyword not in drafts.KEYWORDS[draft]:
+            reason = f"draft {drafts.NAMES[draft]} does not have it; set $schema to a draft that does"
+        elif keyword in _PARTNERS and _PARTNERS[keyword] not in schema and schema[keyword] is not False:
+            reason = f"it needs {_PARTNERS[keyword]!r} beside it"
+        elif keyword == "additionalItems" and not isinstance(schema.get("items"), list):
+            reason = "it applies only when 'items' is a list"
+        if reason:
+            yield Finding(place.pointer, keyword, reason)
+
+
+@lru_cache(4096)
+def _probably_meant(keyword: str) -> str | None:
+    plain = keyword.lower().replace("_", "").replace("-", "")
+    candidates = {name.lower(): name for name in drafts.CONSTRAINTS} | _FROM_OTHER_LANGUAGES
+    close = difflib.get_close_matches(plain, candidates, n=1, cutoff=0.85)
+    return candidates[close[0]] if close and not keyword.startswith("x-") else None

@@ -1,0 +1,105 @@
+"""Takes a schema in any of the forms that users hold, and gives it as checked JSON text."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from ..errors import SchemaError
+from ..settings import Limits
+from .bundled import ready_made
+from .files import over_limit, parse_json, read_file
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class Source:
+    text: str
+    uri: str = ""  # of the file, if the schema came from one
+    adapter: Any = field(default=None, compare=False)  # a Pydantic TypeAdapter, if it came from a type
+
+
+def child_pointer(pointer: str, key: str | int) -> str:
+    return f"{pointer}/{str(key).replace('~', '~0').replace('/', '~1')}"
+
+
+def load(schema: Any, limits: Limits) -> Source:
+    if isinstance(schema, Source):
+        return schema
+    if isinstance(schema, bytes):
+        schema = schema.decode(json.detect_encoding(schema), "replace")
+    if isinstance(schema, str):
+        if re.match(r'\ufeff?\s*([{\["]|(true|false)\s*$|$)', schema):
+            return Source(to_text(parse_json(schema, "the schema"), limits))
+        if not os.path.isfile(schema) and not os.path.exists(schema):
+            if schema not in ready_made():
+                raise SchemaError(
+                    f"{schema[:200]!r} is not JSON, a file, or a ready-made schema ({', '.join(ready_made())})"
+                )
+            schema = ready_made()[schema]
+    if isinstance(schema, str | os.PathLike):
+        return Source(to_text(read_file(Path(schema), limits), limits), Path(schema).resolve().as_uri())
+    if schema is None or isinstance(schema, Mapping | bool | list | int | float):
+        return Source(to_text(schema, limits))
+    from .pydantic_types import describe
+
+    document, adapter = describe(schema)
+    return Source(to_text(document, limits), adapter=adapter)
+
+
+def to_text(schema: Any, limits: Limits) -> str:
+    if not isinstance(schema, Mapping | bool):
+        raise SchemaError(f"a schema is an object or a boolean, not {type(schema).__name__}")
+    _check(schema, limits)
+    text = json.dumps(schema, ensure_ascii=False, default=_plain)
+    if len(text) > limits.schema_bytes:
+        raise over_limit("the schema has too many bytes", "schema_bytes", limits)
+    if _SURROGATE.search(text):
+        raise SchemaError("the schema holds half of a surrogate pair, which is not a character")
+    return text
+
+
+def _plain(value: Any) -> Any:
+    return float(value) if isinstance(value, Decimal) else dict(value)
+
+
+def _check(schema: Any, limits: Limits) -> None:
+    """Walks before anything is written out, since shared parts (YAML aliases) can multiply."""
+    stack, size = [(schema, ())], 0
+    while stack:
+        value, path = stack.pop()
+        if isinstance(value, dict | list | tuple | Mapping):
+            is_list = isinstance(value, list | tuple)
+            if len(path) >= limits.depth:
+                raise over_limit("the schema is nested too deeply", "depth", limits, _pointer(path))
+            for key, item in enumerate(value) if is_list else value.items():
+                if not is_list and not isinstance(key, str):
+                    raise SchemaError(f"the key {key!r} is not a string", _pointer(path))
+                size += 6 if is_list else 6 + len(key)
+                if isinstance(item, str):
+                    size += len(item)
+                else:
+                    stack.append((item, (*path, key)))
+            if size > 2 * limits.schema_bytes:
+                raise over_limit("the schema has too many bytes", "schema_bytes", limits)
+        elif not _is_scalar(value):
+            shown = "a number this large" if isinstance(value, int) else repr(value)
+            raise SchemaError(f"{shown} is not a JSON value", _pointer(path))
+
+
+def _is_scalar(value: Any) -> bool:
+    if isinstance(value, int):
+        return value.bit_length() <= 1024
+    return math.isfinite(value) if isinstance(value, float | Decimal) else value is None
+
+
+def _pointer(path: tuple[Any, ...]) -> str:
+    return "".join(child_pointer("", key) for key in path)

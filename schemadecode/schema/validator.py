@@ -1,0 +1,56 @@
+"""The last check of every result: jsonschema-rs, on the schema as the user wrote it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import jsonschema_rs
+
+from ..errors import SchemaError
+from . import drafts
+from .formats import format_names, string_format
+from .places import Documents, Place
+from .source import child_pointer
+
+
+class Validator:
+    def __init__(self, documents: Documents) -> None:
+        others = {uri: _with_draft(place) for uri, place in documents.loaded.items()}
+        # Older drafts know fewer formats, but we enforce them all in every draft.
+        formats = (
+            {name: _format_check(name) for name in format_names()} if documents.root.draft < 2019 else None
+        )
+        try:
+            self._validator = drafts.VALIDATORS[documents.root.draft](
+                others.pop(documents.uri),
+                base_uri=documents.uri,
+                validate_formats=True,
+                formats=formats,
+                # A reference in a definition that nothing uses is never followed, so anything can stand in for it.
+                retriever=lambda uri: others.get(uri, {}),
+            )
+        except (ValueError, jsonschema_rs.ReferencingError) as error:
+            path = getattr(error, "instance_path", ())
+            message = getattr(error, "message", str(error))
+            raise SchemaError(f"the schema is malformed: {message[:300]}", _pointer(path)) from error
+
+    def fault(self, value: Any) -> str | None:
+        """Why the value does not fit, or None if it does."""
+        if self._validator.is_valid(value):
+            return None
+        error = next(self._validator.iter_errors(value))
+        return f"{error.message[:300]} (at {_pointer(error.instance_path) or 'the root'})"
+
+
+def _pointer(path: Any) -> str:
+    return "".join(child_pointer("", key) for key in path)
+
+
+def _with_draft(place: Place) -> Any:
+    if isinstance(place.schema, bool):
+        return {} if place.schema else {"not": {}}
+    return {**place.schema, "$schema": drafts.URIS[place.draft]}
+
+
+def _format_check(name: str) -> Any:
+    return lambda text: (known := string_format(name)) is None or known.matches(text)

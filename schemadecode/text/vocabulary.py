@@ -1,0 +1,106 @@
+"""A tokenizer's tokens as exact bytes."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import llguidance
+import numpy as np
+
+from ..errors import ModelError
+
+
+class Vocabulary:
+    """`pieces[id]` is a token's bytes: empty for special tokens, and for ids past the tokenizer's end."""
+
+    def __init__(self, tokenizer: Any, size: int, eos: tuple[int, ...]) -> None:
+        from llguidance.hf import from_tokenizer  # imports transformers
+
+        name = _name(tokenizer)
+        if not eos:
+            raise ModelError(f"the tokenizer {name} has no end-of-sequence token: set its eos_token")
+        known = max(tokenizer.get_vocab().values()) + 1
+        if max(eos) >= max(size, known):
+            raise ModelError(f"the end-of-sequence id {max(eos)} is outside the vocabulary of {name}")
+        try:
+            self.lexer: llguidance.LLTokenizer = from_tokenizer(tokenizer, max(size, known), list(eos))
+        except ValueError as error:
+            raise ModelError(
+                f"the tokenizer {name} cannot be used: its tokens must stand for exact bytes, as those of "
+                f"fast byte-level and byte-fallback tokenizers do ({str(error)[:200]})"
+            ) from error
+        self.size, self.eos = size, eos
+        self.words = -(-self.lexer.vocab_size // 32)
+        silent = {*eos, *tokenizer.all_special_ids}
+        self.pieces = [
+            b"" if token in silent or self.lexer.is_special_token(token) else self.lexer.decode_bytes([token])
+            for token in range(size)
+        ]
+        # Tokens that llguidance takes for text, though they are special here or the model has no logit for them.
+        doubtful = [*(token for token in silent if token not in eos), *range(size, known)]
+        self.hidden = [token for token in doubtful if not self.lexer.is_special_token(token)]
+        if missing := [chr(byte) for byte in b'{}[]",: ' if bytes([byte]) not in self.ids]:
+            raise ModelError(
+                f"the tokenizer {name} cannot write JSON: it has no token for {' '.join(map(repr, missing))}"
+            )
+
+    @cached_property
+    def ids(self) -> dict[bytes, int]:
+        """Where two tokens have the same bytes, the later: byte fallbacks come first, and models avoid them."""
+        return {piece: token for token, piece in enumerate(self.pieces) if piece}
+
+    @cached_property
+    def prefixes(self) -> frozenset[bytes]:
+        return frozenset(piece[:length] for piece in self.ids for length in range(1, len(piece) + 1))
+
+    @cached_property
+    def has_quote(self) -> np.ndarray:
+        return np.array([b'"' in piece for piece in self.pieces])
+
+    @cached_property
+    def is_prose(self) -> np.ndarray:
+        """The tokens that count as text inside a free string: not special, and not a run of digits."""
+        return np.array([bool(piece) and not piece.strip().isdigit() for piece in self.pieces])
+
+    @cached_property
+    def first_bytes(self) -> np.ndarray:
+        return np.array([piece[0] if piece else 0 for piece in self.pieces], np.uint8)
+
+    def starting(self, text: bytes, start: int = 0) -> list[int]:
+        """The tokens that `text` has at `start`, shortest first."""
+        found = []
+        for end in range(start + 1, len(text) + 1):
+            piece = text[start:end]
+            if piece not in self.prefixes:
+                break
+            if piece in self.ids:
+                found.append(self.ids[piece])
+        return found
+
+
+def _name(tokenizer: Any) -> str:
+    return repr(getattr(tokenizer, "name_or_path", "") or type(tokenizer).__name__)
+
+
+_built: WeakKeyDictionary[Any, dict[Any, Vocabulary]] = WeakKeyDictionary()
+_building = threading.Lock()
+
+
+def vocabulary_of(tokenizer: Any, size: int | None = None, eos: Sequence[int] = ()) -> Vocabulary:
+    """Cached while the tokenizer lives. `size` is the width of the logits; `eos` adds to the tokenizer's own."""
+    if isinstance(tokenizer, Vocabulary):
+        return tokenizer
+    tokenizer = getattr(tokenizer, "tokenizer", tokenizer)  # an Outlines wrapper, or a processor
+    if not hasattr(tokenizer, "backend_tokenizer"):
+        raise ModelError(f"expected a fast transformers tokenizer, not {_name(tokenizer)}")
+    ends = tuple(dict.fromkeys(token for token in (tokenizer.eos_token_id, *eos) if token is not None))
+    key = len(tokenizer), size, ends
+    with _building:
+        built = _built.setdefault(tokenizer, {})
+        if key not in built:
+            built[key] = Vocabulary(tokenizer, size or max(tokenizer.get_vocab().values()) + 1, ends)
+        return built[key]

@@ -1,0 +1,72 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from schemadecode import compile_schema
+from schemadecode.evaluation.masks import accepts as accepts_tokens
+from schemadecode.settings import DEFAULT_MODEL
+from tests.tiny import make_model, make_tokenizer
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+@pytest.fixture(scope="session")
+def tokenizer():
+    return make_tokenizer()
+
+
+@pytest.fixture(scope="session")
+def model(tokenizer):
+    return make_model(tokenizer)
+
+
+@pytest.fixture(scope="session")
+def engine(model, tokenizer):
+    from schemadecode import Engine
+
+    return Engine((model, tokenizer))
+
+
+@pytest.fixture(scope="session")
+def model_folder(model, tokenizer, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("model")
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
+def real_tokenizer():
+    from transformers import AutoTokenizer
+
+    return AutoTokenizer.from_pretrained(DEFAULT_MODEL)
+
+
+@pytest.fixture(scope="session")
+def accepts(tokenizer):
+    def check(schema, text, **options):
+        tokens = tokenizer.encode(text, split_special_tokens=True)
+        return accepts_tokens(compile_schema(schema, tokenizer, **options), tokens)
+
+    return check
+
+
+@pytest.fixture(scope="session")
+def outside_data():
+    folder = Path(os.environ.get("SCHEMADECODE_TEST_DATA", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("the benchmark data is not here; see docs/contributing.md")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def benchmarks(outside_data, tmp_path_factory):
+    """The folder that holds checkouts named jsonschemabench and JSON-Schema-Test-Suite."""
+    if (outside_data / "jsonschemabench").is_dir():
+        return outside_data
+    folder = tmp_path_factory.mktemp("benchmarks")
+    subprocess.run([sys.executable, outside_data / "unpack", folder], check=True, capture_output=True)
+    return folder

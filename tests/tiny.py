@@ -1,0 +1,70 @@
+"""A small tokenizer and small random models, so that most tests need no download."""
+
+import json
+
+import torch
+import transformers
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+
+CHAT_TEMPLATE = (
+    "{% for message in messages %}<|start|>{{ message.role }}\n{{ message.content }}<|end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|start|>assistant\n{% endif %}"
+)
+_SENTENCES = [
+    "The crate arrived late, and the lid was cracked on one side.",
+    "the cat sat on the mat, and then the cat sat on the hat.",
+    'She said "yes" to the café in Malmö for £20.',
+]
+
+
+def make_tokenizer():
+    """Byte-level and split only at spaces, so that tokens such as `."}` and `"The` straddle JSON's own."""
+    tokenizer = Tokenizer(models.BPE())
+    split = pre_tokenizers.Split(" ", "merged_with_next")
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
+        [split, pre_tokenizers.ByteLevel(False, use_regex=False)]
+    )
+    tokenizer.decoder = decoders.ByteLevel()
+    records = [
+        {"name": text, "kind": [None, True, False, 12, 0.5, 100], "tags": [text, "aaaa"], "note": {"a": text}}
+        for text in _SENTENCES
+    ]
+    trainer = trainers.BpeTrainer(
+        vocab_size=420,
+        special_tokens=["<|end|>", "<|start|>", "<|stop|>"],
+        initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
+        show_progress=False,
+    )
+    tokenizer.train_from_iterator(
+        [json.dumps(record, ensure_ascii=False) for record in records] + _SENTENCES, trainer
+    )
+    return transformers.PreTrainedTokenizerFast(
+        tokenizer_object=tokenizer, eos_token="<|end|>", chat_template=CHAT_TEMPLATE
+    )
+
+
+def make_model(tokenizer, family="llama", **overrides):
+    common = {"vocab_size": len(tokenizer), "bos_token_id": None, "eos_token_id": tokenizer.eos_token_id}
+    common |= {"initializer_range": 0.2, "pad_token_id": None}
+    sizes = {
+        "hidden_size": 32,
+        "intermediate_size": 64,
+        "num_hidden_layers": 2,
+        "max_position_embeddings": 2048,
+    }
+    heads = {"num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 8}
+    settings = {
+        "llama": sizes | heads,
+        "mistral": sizes | heads | {"sliding_window": 12},
+        "gemma3_text": sizes
+        | heads
+        | {"sliding_window": 12, "layer_types": ["sliding_attention", "full_attention"]},
+        "gemma2": sizes | heads | {"sliding_window": 12, "attn_logit_softcapping": 1.0},
+        "gpt2": {"n_embd": 32, "n_layer": 2, "n_head": 4, "n_positions": 2048},
+        "bloom": {"hidden_size": 32, "n_layer": 2, "n_head": 4},
+        "mamba": {"hidden_size": 32, "num_hidden_layers": 2, "state_size": 4},
+    }[family]
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        config = transformers.AutoConfig.for_model(family, **(common | settings | overrides))
+        return transformers.AutoModelForCausalLM.from_config(config).eval()
