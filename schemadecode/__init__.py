@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from .errors import (
     BudgetError,
+    BudgetWarning,
     GenerationError,
     InputError,
     ModelError,
@@ -21,12 +22,14 @@ from .errors import (
 from .settings import Penalty
 
 if TYPE_CHECKING:
-    from .api import Engine, Result, generate_json
+    from .api import Engine, generate_json
+    from .runtime.results import Result
     from .decoding.grammar import compile_schema
     from .sampling.reference import apply_penalty
 
 __all__ = [
     "BudgetError",
+    "BudgetWarning",
     "Engine",
     "GenerationError",
     "InputError",
@@ -45,7 +48,7 @@ __all__ = [
 # Loaded on first use: torch takes seconds to import, and `schemadecode check` does not need it.
 _LAZY = {
     "Engine": ".api",
-    "Result": ".api",
+    "Result": ".runtime.results",
     "generate_json": ".api",
     "compile_schema": ".decoding.grammar",
     "apply_penalty": ".sampling.reference",

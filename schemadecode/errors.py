@@ -37,7 +37,18 @@ class GenerationError(SchemaDecodeError):
 
 
 class BudgetError(GenerationError):
-    """The document does not fit in `max_tokens`, or in the model's context window."""
+    """The document does not fit in `max_tokens`, or in the model's context window.
+
+    `needed` is a budget that would do, where that is known.
+    """
+
+    def __init__(self, message: str, text: str = "", needed: int | None = None) -> None:
+        super().__init__(message, text)
+        self.needed = needed
+
+
+class BudgetWarning(UserWarning):
+    """A document was steered to an early end, so that it would fit its budget."""
 
 
 class SchemaWarning(UserWarning):

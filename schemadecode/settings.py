@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any, Literal
@@ -34,7 +34,7 @@ def check_choice(name: str, value: Any, *choices: object) -> None:
         raise SettingsError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 
 
-def _check_names(kind: str, given: Iterable[str], known: list[str]) -> None:
+def check_names(kind: str, given: Iterable[str], known: list[str]) -> None:
     for name in given:
         if name not in known:
             close = difflib.get_close_matches(str(name), known, n=1)
@@ -47,7 +47,9 @@ class Penalty:
     """How repeated tokens are discouraged.
 
     A token seen `c` times scores `repetition * l - presence - frequency * c`, where `l` is its
-    log-probability among the allowed tokens, after `logit_bias`. Only free text is counted and penalised.
+    log-probability among the allowed tokens, after `logit_bias`. DRY subtracts
+    `dry_multiplier * dry_base ** (n - dry_allowed_length)` from a token that would extend a repeat of `n`
+    tokens. Only free text is counted and penalised.
 
         Penalty(repetition=1.3, frequency=0.2, window=64)
     """
@@ -60,6 +62,11 @@ class Penalty:
     count_prompt: bool = False
     exempt: Literal["structure", "none"] = "structure"
     form: Literal["normalized", "ctrl"] = "normalized"
+    dry_multiplier: float = 0.0
+    dry_base: float = 1.75
+    dry_allowed_length: int = 2
+    dry_penalty_last_n: int | None = 64
+    dry_sequence_breakers: Sequence[str | int] | None = None
 
     def __post_init__(self) -> None:
         check_number("repetition", self.repetition, 1 / _LARGEST, _LARGEST)
@@ -70,6 +77,7 @@ class Penalty:
         check_choice("count_prompt", self.count_prompt, True, False)
         check_choice("exempt", self.exempt, "structure", "none")
         check_choice("form", self.form, "normalized", "ctrl")
+        self._check_dry()
         if self.logit_bias is not None:
             if not isinstance(self.logit_bias, Mapping):
                 raise SettingsError(f"logit_bias must map token ids to numbers, not {self.logit_bias!r}")
@@ -77,6 +85,27 @@ class Penalty:
                 check_count("a token id in logit_bias", token, 0)
                 check_number(f"logit_bias[{token}]", bias, -_LARGEST, _LARGEST)
             object.__setattr__(self, "logit_bias", dict(self.logit_bias))
+
+    def _check_dry(self) -> None:
+        check_number("dry_multiplier", self.dry_multiplier, 0, _LARGEST)
+        check_number("dry_base", self.dry_base, 1, _LARGEST)
+        check_count("dry_allowed_length", self.dry_allowed_length)
+        if self.dry_penalty_last_n is not None:
+            check_count("dry_penalty_last_n", self.dry_penalty_last_n)
+        breakers = self.dry_sequence_breakers
+        if breakers is not None:
+            if not isinstance(breakers, list | tuple) or not all(
+                len(each) == 1 if isinstance(each, str) else type(each) is int and each >= 0
+                for each in breakers
+            ):
+                raise SettingsError(
+                    f"dry_sequence_breakers must list characters or token ids, not {breakers!r}"
+                )
+            object.__setattr__(self, "dry_sequence_breakers", tuple(breakers))
+
+
+def discourages_repeats(penalty: Penalty) -> bool:
+    return (penalty.repetition, penalty.presence, penalty.frequency, penalty.dry_multiplier) != (1, 0, 0, 0)
 
 
 def as_penalty(penalty: Penalty | float | None, vocabulary_size: int | None = None) -> Penalty:
@@ -146,16 +175,70 @@ class Options:
             raise SettingsError(f"refs must map URIs to schemas, not {self.refs!r}")
 
 
+@dataclass(frozen=True)
+class Generation:
+    """Everything about one request but its schema and prompt."""
+
+    penalty: Penalty = Penalty()
+    max_tokens: int = DEFAULT_MAX_TOKENS
+    sampling: Sampling = Sampling()
+    seed: int | None = None
+    on_budget: Literal["close", "error"] = "close"
+    loop_guard: bool | None = None
+    show_schema: bool | None = None
+    reasoning_end: str | None = None
+    reasoning_tokens: int | None = None
+    confidence: bool = False
+
+    def __post_init__(self) -> None:
+        check_count("max_tokens", self.max_tokens)
+        if self.seed is not None:
+            check_count("seed", self.seed, 0)
+        check_choice("on_budget", self.on_budget, "close", "error")
+        check_choice("loop_guard", self.loop_guard, None, True, False)
+        check_choice("show_schema", self.show_schema, None, True, False)
+        check_choice("confidence", self.confidence, True, False)
+        if self.reasoning_end is not None and not (
+            isinstance(self.reasoning_end, str) and self.reasoning_end
+        ):
+            raise SettingsError(f"reasoning_end must be text such as '</think>', not {self.reasoning_end!r}")
+        if self.reasoning_tokens is not None:
+            check_count("reasoning_tokens", self.reasoning_tokens, 0)
+            if self.reasoning_end is None:
+                raise SettingsError(
+                    "reasoning_tokens needs reasoning_end, the marker that ends the reasoning"
+                )
+
+    @property
+    def guards_loops(self) -> bool:
+        by_default = discourages_repeats(self.penalty) or bool(self.penalty.logit_bias)
+        return by_default if self.loop_guard is None else self.loop_guard
+
+
 _OPTION_NAMES = [option.name for option in fields(Options)]
 _LIMIT_NAMES = [limit.name for limit in fields(Limits)]
 
 
+def as_settings(given: Mapping[str, Any], vocabulary_size: int | None = None) -> tuple[Generation, Options]:
+    """Sorts the keywords of `generate` into their two groups."""
+    sampling = [each.name for each in fields(Sampling)]
+    own = [each.name for each in fields(Generation) if each.name != "sampling"]
+    check_names("option", given, own + sampling + _OPTION_NAMES)
+
+    def among(names: list[str]) -> dict[str, Any]:
+        return {name: given[name] for name in names if name in given}
+
+    penalty = as_penalty(given.get("penalty"), vocabulary_size)
+    generation = Generation(**among(own) | {"penalty": penalty, "sampling": Sampling(**among(sampling))})
+    return generation, as_options(among(_OPTION_NAMES))
+
+
 def as_options(given: Mapping[str, Any]) -> Options:
-    _check_names("option", given, _OPTION_NAMES)
+    check_names("option", given, _OPTION_NAMES)
     limits = given.get("limits") or {}
     if not isinstance(limits, Mapping):
         raise SettingsError(f"limits must map names to numbers, not {limits!r}")
-    _check_names("limit", limits, _LIMIT_NAMES)
+    check_names("limit", limits, _LIMIT_NAMES)
     for name, value in limits.items():
         check_count(f"the limit {name}", value)
     return Options(**{**given, "limits": Limits(**limits)})

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from schemadecode import compile_schema
+from schemadecode import Engine, compile_schema
 from schemadecode.evaluation.masks import accepts as accepts_tokens
 from schemadecode.settings import DEFAULT_MODEL
 from tests.tiny import make_model, make_tokenizer
@@ -25,8 +25,6 @@ def model(tokenizer):
 
 @pytest.fixture(scope="session")
 def engine(model, tokenizer):
-    from schemadecode import Engine
-
     return Engine((model, tokenizer))
 
 

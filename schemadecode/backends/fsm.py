@@ -9,8 +9,6 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ..settings import Limits
 from ..text.vocabulary import Vocabulary
 from .engine import MaskEngine
@@ -47,11 +45,9 @@ class _Table:
 
     def mask(self, state: int) -> bytes:
         if state not in self._masks:
-            allowed = np.zeros(32 * self._vocabulary.words, bool)
-            tokens = np.array(self.index.get_allowed_tokens(state) or [], int)
-            allowed[tokens[tokens < self._end]] = True
-            allowed[list(self._vocabulary.eos)] = self.is_final(state)
-            self._masks[state] = np.packbits(allowed, bitorder="little").tobytes()
+            tokens = [token for token in self.index.get_allowed_tokens(state) or [] if token < self._end]
+            tokens += self._vocabulary.eos if self.is_final(state) else ()
+            self._masks[state] = self._vocabulary.packed(tokens).tobytes()
         return self._masks[state]
 
 

@@ -13,7 +13,7 @@ from ..backends.lark import LarkWriter
 from ..backends.writer import Writer
 from ..errors import SchemaWarning
 from ..schema.compiled import CompiledSchema
-from ..schema.source import Source, load
+from ..schema.source import Source, load, load_refs
 from ..settings import Options, as_options
 from ..text.layout import Layout
 from ..text.vocabulary import Vocabulary, vocabulary_of
@@ -46,6 +46,10 @@ class Compiled:
     @cached_property
     def endings(self) -> Endings:
         return Endings(self.schema.nodes, self._layout)
+
+    @cached_property
+    def first_ending(self) -> bytes | None:
+        return self.endings.ending(self.start())
 
     def start(self) -> Position:
         return Position.start(self.schema.root, self._layout)
@@ -83,10 +87,6 @@ def compile_schema(schema: Any, tokenizer: Any, **options: Any) -> Grammar:
     """
     settings = as_options(options)
     return compile_source(load(schema, settings.limits), vocabulary_of(tokenizer), settings).grammar
-
-
-def load_refs(options: Options) -> dict[str, Source]:
-    return {uri: load(schema, options.limits) for uri, schema in (options.refs or {}).items()}
 
 
 def compile_source(source: Source, vocabulary: Vocabulary, options: Options) -> Compiled:

@@ -25,7 +25,7 @@ class Matcher:
 
     def allowed(self) -> np.ndarray:
         """The grammar's mask, as bool [vocabulary]. A guard may still refuse one of its tokens."""
-        return np.unpackbits(self._packed(), count=self._vocabulary.size, bitorder="little").view(bool)
+        return self._vocabulary.unpacked(self._packed())
 
     def advance(self, token_id: int) -> bool:
         """Take a token. If the mask or a guard refuses it, nothing changes and the answer is False."""
@@ -61,13 +61,9 @@ class Matcher:
 
     def _packed(self) -> np.ndarray:
         """The mask as bits, in a buffer that the next call reuses."""
-        mask = self._mask
         if self._ended:
-            mask[:] = 0
-            for token in self._vocabulary.eos:
-                mask[token >> 3] |= 1 << (token & 7)
-            return mask
+            return self._vocabulary.packed(list(self._vocabulary.eos))
         self._engine.fill(*self._target)
-        for token in self._vocabulary.hidden:
-            mask[token >> 3] &= 255 ^ 1 << (token & 7)
-        return mask
+        if self._vocabulary.visible is not None:
+            self._mask &= self._vocabulary.visible
+        return self._mask

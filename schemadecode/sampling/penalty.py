@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import copy
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ..settings import Penalty
+from ..settings import Penalty, discourages_repeats
+from .dry import Repeats
 
 # Columns of Adjustments.terms. A token scores factor * log-probability - offset, after the bias.
 BIAS, FACTOR, OFFSET = range(3)
@@ -22,17 +24,20 @@ class Adjustments(NamedTuple):
 class History:
     """The tokens inside the penalty's window, with each one's terms kept up to date as tokens are added."""
 
-    def __init__(self, penalty: Penalty, tokens: Iterable[int] = ()) -> None:
+    def __init__(
+        self, penalty: Penalty, tokens: Iterable[int] = (), pieces: Sequence[bytes] | None = None
+    ) -> None:
+        """`pieces` holds each token's bytes, where they are known."""
+        tokens = list(tokens)
+        self._repeats = Repeats.over(tokens, penalty, pieces) if penalty.dry_multiplier else None
         self._penalty = penalty
-        self.matters = (penalty.repetition, penalty.presence, penalty.frequency) != (1, 0, 0)
+        self.matters = discourages_repeats(penalty)
         self._recent = deque(tokens if self.matters else (), penalty.window)
         biases = penalty.logit_bias or {}
-        self._tokens, self._counts = np.unique(
-            np.array([*self._recent, *biases], np.int32), return_counts=True
-        )
+        self._tokens = np.unique(np.array([*(tokens if self.matters else ()), *biases], np.int32))
         self._terms = np.zeros((len(self._tokens), 3), np.float32)
         biased = self._tokens.searchsorted(list(biases))
-        self._counts[biased] -= 1
+        self._counts = np.bincount(self._tokens.searchsorted(self._recent), minlength=len(self._tokens))
         self._terms[biased, BIAS] = list(biases.values())
         self._refresh(slice(None))
 
@@ -43,14 +48,25 @@ class History:
             self._count(self._recent[0], -1)
         self._recent.append(token)
         self._count(token, 1)
+        self._repeats = self._repeats and self._repeats.plus(token)
+
+    def copy(self) -> History:
+        twin = copy.copy(self)
+        twin._recent, twin._counts, twin._terms = self._recent.copy(), self._counts.copy(), self._terms.copy()
+        return twin
 
     def adjustments(self, is_penalised: Callable[[np.ndarray], np.ndarray] | None = None) -> Adjustments:
         """Valid until the next `add`. `is_penalised` maps token ids to False for those exempt here."""
+        terms = self._terms
+        if self._repeats:
+            terms = terms.copy()
+            tokens, amounts = self._repeats.penalties()
+            terms[self._tokens.searchsorted(tokens), OFFSET] += amounts
         if is_penalised is None:
-            return Adjustments(self._tokens, self._terms)
+            return Adjustments(self._tokens, terms)
         penalised = is_penalised(self._tokens)
         kept = penalised | (self._terms[:, BIAS] != 0)
-        terms = self._terms[kept]
+        terms = terms[kept]
         terms[~penalised[kept], FACTOR:] = 1, 0
         return Adjustments(self._tokens[kept], terms)
 

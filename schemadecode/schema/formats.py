@@ -25,6 +25,10 @@ def _expanded(source: str) -> str:
     return re.sub(r"<([a-z0-9_]+)>", lambda name: f"(?:{_expanded(_table()['parts'][name[1]])})", compact)
 
 
+def part_pattern(name: str) -> str:
+    return _expanded(f"<{name}>")
+
+
 def format_names() -> list[str]:
     return list(_table()["formats"])
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import SchemaError
-from ..settings import Limits
+from ..settings import Limits, Options
 from .bundled import ready_made
 from .files import over_limit, parse_json, read_file
 
@@ -53,6 +53,10 @@ def load(schema: Any, limits: Limits) -> Source:
 
     document, adapter = describe(schema)
     return Source(to_text(document, limits), adapter=adapter)
+
+
+def load_refs(options: Options) -> dict[str, Source]:
+    return {uri: load(schema, options.limits) for uri, schema in (options.refs or {}).items()}
 
 
 def to_text(schema: Any, limits: Limits) -> str:

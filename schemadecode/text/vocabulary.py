@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import threading
 from collections.abc import Sequence
 from functools import cached_property
@@ -12,6 +13,9 @@ import llguidance
 import numpy as np
 
 from ..errors import ModelError
+
+
+_PLAIN = re.compile(r'[^"\\\x00-\x1f\ufffd]+')
 
 
 class Vocabulary:
@@ -42,7 +46,8 @@ class Vocabulary:
         ]
         # Tokens that llguidance takes for text, though they are special here or the model has no logit for them.
         doubtful = [*(token for token in silent if token not in eos), *range(size, known)]
-        self.hidden = [token for token in doubtful if not self.lexer.is_special_token(token)]
+        hidden = [token for token in doubtful if not self.lexer.is_special_token(token)]
+        self.visible = ~self.packed(hidden) if hidden else None
         if missing := [chr(byte) for byte in b'{}[]",: ' if bytes([byte]) not in self.ids]:
             raise ModelError(
                 f"the tokenizer {name} cannot write JSON: it has no token for {' '.join(map(repr, missing))}"
@@ -65,6 +70,28 @@ class Vocabulary:
     def is_prose(self) -> np.ndarray:
         """The tokens that count as text inside a free string: not special, and not a run of digits."""
         return np.array([bool(piece) and not piece.strip().isdigit() for piece in self.pieces])
+
+    @cached_property
+    def whole_characters(self) -> np.ndarray:
+        """As packed bits, the tokens that add only whole, unescaped characters to a string."""
+        plain = [bool(_PLAIN.fullmatch(piece.decode(errors="replace"))) for piece in self.pieces]
+        return self.packed(np.flatnonzero(plain))
+
+    @cached_property
+    def longest(self) -> int:
+        return max(map(len, self.ids))
+
+    @cached_property
+    def single_bytes(self) -> bytes:
+        return b"".join(piece for piece in self.ids if len(piece) == 1)
+
+    def packed(self, tokens: Sequence[int] | np.ndarray) -> np.ndarray:
+        allowed = np.zeros(32 * self.words, bool)
+        allowed[tokens] = True
+        return np.packbits(allowed, bitorder="little")
+
+    def unpacked(self, mask: np.ndarray) -> np.ndarray:
+        return np.unpackbits(mask, count=self.size, bitorder="little").view(bool)
 
     @cached_property
     def first_bytes(self) -> np.ndarray:

@@ -1,0 +1,65 @@
+"""Which tokens add to free text at a position. Only those are penalised and counted."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..text.spelling import spell
+from ..text.vocabulary import Vocabulary
+from .position import Phase, Position
+
+
+def in_free_text(position: Position) -> bool:
+    """Inside a string that may be free, and that no longer follows a declared key or a listed value."""
+    roles = {leaf.role for leaf, _ in position.live} if position.in_string else set()
+    return "free" in roles and "listed" not in roles
+
+
+def is_text(position: Position, after: Position | None, token: int, vocabulary: Vocabulary) -> bool:
+    """`after` is where the token leads."""
+    if after is None or not vocabulary.is_prose[token] or not in_free_text(after):
+        return False
+    if position.in_string:
+        return after.frame is position.frame  # otherwise it closed this string and opened another
+    piece = vocabulary.pieces[token]
+    opened = position.feed(piece[: piece.index(b'"') + 1])
+    return opened is not None and opened.frame is after.frame and not piece.endswith(b'"')
+
+
+def text_among(position: Position, tokens: np.ndarray, vocabulary: Vocabulary) -> np.ndarray:
+    """`is_text` for many tokens. Only those that could go either way are tried one by one."""
+    doubtful = vocabulary.has_quote[tokens]
+    found = np.zeros(len(tokens), bool)
+    if position.in_string:
+        if not any(leaf.role == "free" for leaf, _ in position.live):
+            return found
+        found = vocabulary.is_prose[tokens]
+        listed = [state for leaf, state in position.live if leaf.role == "listed"]
+        if listed:
+            starts = [
+                spell(chr(low))[0]
+                for state in listed
+                for ranges in state.branches().values()
+                for low, _ in ranges
+            ]
+            doubtful |= bool(position.partial) | np.isin(vocabulary.first_bytes[tokens], [*starts, 92])
+    for index in np.flatnonzero(doubtful):
+        token = int(tokens[index])
+        found[index] = is_text(position, position.feed(vocabulary.pieces[token]), token, vocabulary)
+    return found
+
+
+def role(position: Position, after: Position, token: int, vocabulary: Vocabulary) -> str:
+    """What a token is doing, in a word, for people to read."""
+    if is_text(position, after, token, vocabulary):
+        return "text"
+    if position.in_string and after.frame is not position.frame:
+        return "closing quote"
+    if after.phase is Phase.KEY:
+        return "key"
+    if after.phase is Phase.BARE:
+        return "literal" if after.text.isalpha() else "number"
+    if position.in_string:
+        roles = {leaf.role for leaf, _ in after.live}
+        return "listed value" if "listed" in roles else "digits" if "free" in roles else "patterned value"
+    return "punctuation"

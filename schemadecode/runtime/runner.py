@@ -1,0 +1,50 @@
+"""What the scheduler needs from a way of running the model."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+
+
+@dataclass(eq=False)
+class Line:
+    """One request's tokens, and how many of them the model has seen."""
+
+    tokens: list[int]
+    fed: int = 0
+
+    @property
+    def pending(self) -> int:
+        return len(self.tokens) - self.fed
+
+
+class Runner(Protocol):
+    def has_room(self) -> bool:
+        """Whether a line can join before the next forward pass."""
+
+    def add(self, lines: list[Line]) -> None: ...
+
+    def remove(self, line: Line) -> None: ...
+
+    def due(self) -> list[Line]:
+        """The lines that the next forward pass will bring up to date."""
+
+    def forward(self, allowed: np.ndarray | None) -> torch.Tensor:
+        """Logits [due lines, vocabulary]. Where the packed masks `allowed` are clear, they may hold anything."""
+
+
+def private_copy(module: Any, config: Any = None, own_config: Any = None) -> Any:
+    """A copy in evaluation mode that shares the weights, so that the user's model is never changed."""
+    twin = copy.copy(module)
+    twin.__dict__["training"] = False
+    if config is not None and twin.__dict__.get("config") is config:
+        twin.__dict__["config"] = own_config
+    children = module._modules.items()
+    twin.__dict__["_modules"] = {
+        name: None if child is None else private_copy(child, config, own_config) for name, child in children
+    }
+    return twin
