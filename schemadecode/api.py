@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import itertools
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,21 +10,15 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from .decoding.grammar import compile_source
 from .decoding.request import Request
 from .errors import BudgetWarning, InputError, SchemaDecodeError, SettingsError
-from .runtime.loading import load_model
-from .runtime.packed import PackedRunner, can_pack
-from .runtime.plain import PlainRunner
-from .runtime.prompts import Prompt, Prompter
+from .runtime.host import Host
+from .runtime.jobs import Job
+from .runtime.prompts import Prompt
 from .runtime.results import Result, Update, partial_value, result_of
-from .runtime.scheduler import Job, Scheduler
-from .sampling.dispatch import kernel_name, load_kernel
-from .schema.compiled import CompiledSchema
-from .schema.source import load, load_refs
-from .settings import DEFAULT_MAX_TOKENS, Penalty, as_settings, check_choice, check_count
-
-_DEFAULT_BATCH_SIZE = 64
+from .schema.compiled import check_before_loading
+from .schema.source import load
+from .settings import DEFAULT_BATCH_SIZE, DEFAULT_MAX_TOKENS, Penalty, as_settings, check_choice, check_count
 
 
 class Engine:
@@ -39,15 +32,13 @@ class Engine:
     """
 
     def __init__(self, model: Any, *, device: Any = None, dtype: Any = None, kernel: str = "auto") -> None:
-        self._model = load_model(model, device, dtype)
-        self._kernel = kernel_name(self._model.device, kernel)
-        self._prompter = Prompter(self._model.tokenizer)
+        self._host = Host(model, device, dtype, kernel)
 
     def generate(self, schema: Any, prompt: Prompt = None, **keywords: Any) -> Result:
         """One document. The keywords are those of `generate_json`."""
         jobs, adapter = self._jobs(schema, [prompt], keywords)
-        (job,) = itertools.chain.from_iterable(self._run(jobs, 1))
-        return _finished(job, adapter)
+        (job,) = self._host.run(jobs, 1)
+        return result_of(job, adapter)
 
     def generate_many(
         self,
@@ -65,58 +56,43 @@ class Engine:
         """
         if prompts is None or isinstance(prompts, str | bytes | Mapping):
             raise InputError("prompts must be an iterable of prompts; for a single one, use generate")
-        batch_size = _DEFAULT_BATCH_SIZE if batch_size is None else batch_size
+        batch_size = DEFAULT_BATCH_SIZE if batch_size is None else batch_size
         check_count("batch_size", batch_size)
         check_choice("return_errors", return_errors, True, False)
         jobs, adapter = self._jobs(schema, prompts, keywords)
-        return _outcomes(itertools.chain.from_iterable(self._run(jobs, batch_size)), adapter, return_errors)
+        return _outcomes(self._host.run(jobs, batch_size), adapter, return_errors)
 
     def stream(self, schema: Any, prompt: Prompt = None, **keywords: Any) -> Iterator[Update]:
         """The document as it is written. Nothing yielded is taken back, and the last update has the result."""
         jobs, adapter = self._jobs(schema, [prompt], keywords)
         job = next(jobs)
-        return _updates(job, self._run(iter([job]), 1), adapter)
+        return _updates(job, self._host.steps([[job]], 1), adapter)
 
     def _jobs(
         self, schema: Any, prompts: Iterable[Prompt], keywords: dict[str, Any]
     ) -> tuple[Iterator[Job], Any]:
         """Checks the settings and the schema now, and each prompt when its turn comes."""
-        model, seeds = self._model, keywords.get("seed")
+        host, seeds = self._host, keywords.get("seed")
         per_prompt = iter(seeds) if isinstance(seeds, Iterable) and not isinstance(seeds, str) else None
-        settings, options = as_settings(
-            keywords | {"seed": None} if per_prompt else keywords, model.vocabulary.size
-        )
+        given = keywords | {"seed": None} if per_prompt else keywords
+        settings, options = as_settings(given, host.vocabulary.size)
         source = load(schema, options.limits)
-        compiled = compile_source(source, model.vocabulary, options)
-        compiled.schema.validator  # noqa: B018  (built now, so that a schema it refuses fails before the model runs)
-        Request(compiled, settings, [])  # the same for a budget that no document fits
+        compiled = host.compile(source, options)
+        Request(compiled, settings, [])  # raises if no document fits the budget
 
         def job(prompt: Prompt) -> Job:
             own = settings if per_prompt is None else replace(settings, seed=_next_seed(per_prompt))
-            try:
-                tokens, counted = self._prompter.encode(prompt, source.text, own)
-                if len(tokens) >= model.context:
-                    raise InputError(
-                        f"the prompt is too long: it has {len(tokens):,} tokens, and the model takes {model.context:,} with its output"
-                    )
-                return Job(
-                    Request(compiled, own, counted, model.context - len(tokens)), tokens, seed=own.seed
-                )
-            except SchemaDecodeError as error:
-                return Job(None, error=error)
+            return host.job(compiled, own, prompt)
 
         return map(job, prompts), source.adapter
 
-    def _run(self, jobs: Iterator[Job], batch_size: int) -> Iterator[list[Job]]:
-        model = self._model
-        scheduler = Scheduler(
-            lambda: (PackedRunner if can_pack(model.module) else PlainRunner)(model.module),
-            load_kernel(self._kernel),
-            model.vocabulary.size,
-            batch_size,
-            overlaps=model.device.type != "cpu",
-        )
-        return scheduler.run(jobs)
+
+def host_of(model: Any, device: Any = None, dtype: Any = None) -> Host:
+    if not isinstance(model, Engine):
+        return Host(model, device, dtype)
+    if device is not None or dtype is not None:
+        raise SettingsError("an Engine already has its device and dtype: set them when you make it")
+    return model._host
 
 
 def _next_seed(seeds: Iterator[Any]) -> Any:
@@ -125,27 +101,21 @@ def _next_seed(seeds: Iterator[Any]) -> Any:
     raise SettingsError("there are fewer seeds than prompts")
 
 
-def _finished(job: Job, adapter: Any) -> Result:
-    if job.error or not job.request:
-        raise job.error or AssertionError
-    return result_of(job.request, adapter, len(job.prompt))
-
-
 def _outcomes(jobs: Iterator[Job], adapter: Any, return_errors: bool) -> Iterator[Any]:
     for job in jobs:
         try:
-            yield _finished(job, adapter)
+            yield result_of(job, adapter)
         except SchemaDecodeError as error:
             if not return_errors:
                 raise
             yield error
 
 
-def _updates(job: Job, steps: Iterator[list[Job]], adapter: Any) -> Iterator[Update]:
+def _updates(job: Job, steps: Iterator[Any], adapter: Any) -> Iterator[Update]:
     decoder, text, taken = codecs.getincrementaldecoder("utf-8")(), "", 0
     for _ in steps:
-        if job.is_over or not job.request:
-            result = _finished(job, adapter)
+        if job.is_over:
+            result = result_of(job, adapter)
             yield Update(result.text[len(text) :], result.value, result)
             return
         new, taken = decoder.decode(bytes(job.request.text[taken:])), len(job.request.text)
@@ -193,9 +163,3 @@ def generate_json(
             stacklevel=2,
         )
     return result.value
-
-
-def check_before_loading(schema: Any, keywords: Mapping[str, Any]) -> None:
-    """A mistake in the settings or the schema should not cost a download."""
-    _, options = as_settings(keywords)
-    CompiledSchema(load(schema, options.limits), load_refs(options), options)

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from .errors import SettingsError
 
+DEFAULT_BATCH_SIZE = 64
 DEFAULT_MAX_TOKENS = 512
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 

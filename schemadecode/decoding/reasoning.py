@@ -28,7 +28,7 @@ class Reasoning(NamedTuple):
             raise SettingsError(
                 f"reasoning_end must be one special token or plain text, not both: {marker!r}"
             )
-        mask = vocabulary.packed([*vocabulary.ids.values(), *vocabulary.eos, *special])
+        mask = vocabulary.text_or_end | vocabulary.packed(special)
         return Reasoning(marker.encode(), tokens, mask, DEFAULT_TOKENS if budget is None else budget)
 
     def after(self, token: int, piece: bytes) -> tuple[Reasoning, tuple[int, ...]]:

@@ -41,10 +41,15 @@ class Cache:
             if old.shape[0] < slots or old.shape[2] < places:
                 room = old.shape[2] if old.shape[2] >= places else places + max(64, places // 4)
                 new = self.own[layer][index] = old.new_zeros(
-                    max(slots, old.shape[0]), old.shape[1], room, old.shape[3]
+                    len(old) if len(old) >= slots else slots + slots // 8, old.shape[1], room, old.shape[3]
                 )
                 new[: old.shape[0], :, : old.shape[2]] = old
         return self.own[layer]
+
+    def copy(self, source: int, target: int) -> None:
+        for layer, pair in enumerate(self.own):
+            for tensor in self.reserve(layer, pair, target + 1, 0):
+                tensor[target] = tensor[source]
 
     def move(self, source: int, target: int) -> None:
         """Also clears the source: a mask does not hide a NaN that a failed line left behind."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import itertools
 import logging
-import os
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -14,16 +13,14 @@ import torch
 
 from . import attention
 from .attention import Cache, Group, Pass, UnsupportedModelError
+from .head import narrow_head
 from .plain import PlainRunner
-from .runner import Line, private_copy
+from .runner import Line, common_prefix, private_copy
 
 _log = logging.getLogger(__name__)
 
-_CHUNK = 512  # the most tokens of one line in one pass
-_PASS_TOKENS = 1024  # lines stop joining once a pass holds this many
 _SHORT = 16  # lines with more tokens than this are padded apart from the rest
 _LEAST_PREFIX = 16
-_NARROW = 8  # a mask is narrow if it allows under one token in this many
 
 
 class PackedRunner:
@@ -40,20 +37,18 @@ class PackedRunner:
         self._shares: dict[Line, int] = {}
         self._prefix: list[int] | None = None
         self.cache = Cache()
-        self._allowed: np.ndarray | None = None
-        head = self._model.get_output_embeddings()
-        if type(head) is torch.nn.Linear and "forward" not in head.__dict__:
-            head.__dict__["forward"] = _NarrowHead(head.weight, head.bias)
-        self._head = head.__dict__.get("forward")
+        self._head = narrow_head(self._model)
+        # On CPU a small pass keeps its activations in cache, and leaves prompt work for later steps to carry.
+        self._pass_tokens = 512 if self._device.type == "cpu" else 4096
 
     def has_room(self) -> bool:
-        return sum(line.pending for line in self._lines) < _PASS_TOKENS
+        return sum(line.pending for line in self._lines) < self._pass_tokens
 
     def add(self, lines: list[Line]) -> None:
         if self._prefix is None and len(lines) > 1 and not self._lines:
-            self._compute_prefix(os.path.commonprefix([line.tokens[:-1] for line in lines]))  # type: ignore[arg-type]
+            self._compute_prefix(common_prefix([line.tokens[:-1] for line in lines]))
         for line in lines:
-            line.fed = self._shares[line] = len(os.path.commonprefix([self._prefix or [], line.tokens[:-1]]))  # type: ignore[type-var]
+            line.fed = self._shares[line] = len(common_prefix([self._prefix or [], line.tokens[:-1]]))
         self._lines += lines
 
     def remove(self, line: Line) -> None:
@@ -62,6 +57,13 @@ class PackedRunner:
         if last is not line:
             self._lines[slot] = last
         del self._shares[line]
+
+    def fork(self, line: Line) -> Line:
+        twin = Line(list(line.tokens), line.fed)
+        self.cache.copy(self._lines.index(line), len(self._lines))
+        self._shares[twin] = self._shares[line]
+        self._lines.append(twin)
+        return twin
 
     def due(self) -> list[Line]:
         return [
@@ -102,7 +104,7 @@ class PackedRunner:
         packed = Pass(
             self.cache, next(per_token), next(per_token), next(per_token), groups, len(lines), shares_all
         )
-        if isinstance(self._head, _NarrowHead):
+        if self._head:
             self._head.allowed = allowed
         output = self._model(
             input_ids=self._tensor([ids]),
@@ -121,7 +123,11 @@ class PackedRunner:
         """How many tokens each line feeds next. Long ones wait their turn, which bounds a pass's memory."""
         counts, total = [], 0
         for line in self._lines:
-            counts.append(min(line.pending, _CHUNK) if line.pending <= _SHORT or total < _PASS_TOKENS else 0)
+            counts.append(
+                min(line.pending, self._pass_tokens)
+                if line.pending <= _SHORT or total < self._pass_tokens
+                else 0
+            )
             total += counts[-1]
         return counts
 
@@ -137,33 +143,6 @@ class PackedRunner:
             self.forward(None)
         self.cache.prefix = [[each[:1, :, : len(tokens)].clone() for each in pair] for pair in self.cache.own]
         self._prefix, self._lines, self._shares, self.cache.own = line.tokens, [], {}, []
-
-
-class _NarrowHead:
-    """The output layer, which computes only the allowed tokens' logits for the rows with a narrow mask."""
-
-    def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
-        self._weight, self._bias = weight, bias
-        self.allowed: np.ndarray | None = None
-
-    def __call__(self, hidden: torch.Tensor) -> torch.Tensor:
-        linear, size = torch.nn.functional.linear, len(self._weight)
-        if self.allowed is not None and len(self.allowed):
-            narrow = np.count_nonzero(self.allowed.view(np.uint8), axis=1) * _NARROW * 8 < size
-            union = np.bitwise_or.reduce(self.allowed[narrow], axis=0).view(np.uint8)
-            columns = torch.from_numpy(np.flatnonzero(np.unpackbits(union, count=size, bitorder="little")))
-            if 0 < len(columns) * _NARROW < size:
-                rows, wide = (
-                    torch.from_numpy(np.flatnonzero(narrow)),
-                    torch.from_numpy(np.flatnonzero(~narrow)),
-                )
-                bias = None if self._bias is None else self._bias[columns]
-                logits = hidden.new_empty(len(narrow), size)
-                logits[rows[:, None], columns] = linear(hidden[0, rows], self._weight[columns], bias)
-                if len(wide):
-                    logits[wide] = linear(hidden[0, wide], self._weight, self._bias)
-                return logits[None]
-        return linear(hidden, self._weight, self._bias)
 
 
 _verdicts: WeakKeyDictionary[Any, bool] = WeakKeyDictionary()

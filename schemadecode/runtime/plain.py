@@ -11,7 +11,7 @@ import torch
 from .runner import Line, private_copy
 
 # transformers has renamed this argument over time.
-_CACHE_NAMES = ("cache", "past_key_values", "cache_params")
+_CACHE_NAMES = {"cache", "past_key_values", "cache_params"}
 
 
 class PlainRunner:
@@ -65,5 +65,5 @@ class PlainRunner:
             if line:
                 line.fed = line.fed + 1 if self._cache else len(chunk)
         # A model that returns no cache is fed each line whole again.
-        self._cache = {name: output[name] for name in [each for each in _CACHE_NAMES if each in output][:1]}
+        self._cache = {name: output[name] for name in output.keys() & _CACHE_NAMES}
         return output.logits[[self._lines.index(line) for line in due], -1]

@@ -10,6 +10,7 @@ from typing import Any, Literal
 from ..decoding.request import Request
 from ..errors import GenerationError
 from ..schema.source import child_pointer
+from .jobs import Job
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,10 @@ class Update:
     result: Result | None = None
 
 
-def result_of(request: Request, adapter: Any, prompt_tokens: int) -> Result:
+def result_of(job: Job, adapter: Any = None) -> Result:
+    if job.error:
+        raise job.error
+    request: Request = job.request
     text = request.written
     try:
         value = json.loads(text)
@@ -54,7 +58,7 @@ def result_of(request: Request, adapter: Any, prompt_tokens: int) -> Result:
         tuple(request.loops),
         request.reasoning.text.decode(errors="replace") if request.reasoning else None,
         _confidence(value, "", request.logprobs) if request.settings.confidence else None,
-        prompt_tokens,
+        len(job.prompt),
     )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import os
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -35,6 +36,10 @@ class Runner(Protocol):
 
     def forward(self, allowed: np.ndarray | None) -> torch.Tensor:
         """Logits [due lines, vocabulary]. Where the packed masks `allowed` are clear, they may hold anything."""
+
+
+def common_prefix(sequences: list[Any]) -> Any:
+    return sequences[0] if len(sequences) == 1 else os.path.commonprefix(sequences)
 
 
 def private_copy(module: Any, config: Any = None, own_config: Any = None) -> Any:

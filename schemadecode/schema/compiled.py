@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import cached_property
+from typing import Any
 
 from ..errors import SchemaError
-from ..settings import Options
+from ..settings import Options, as_settings
 from .algebra import UnfinishedError
 from .graph import GraphBuilder
 from .lint import idle_keywords
 from .normalise import Normaliser
 from .places import Documents
-from .source import Source
+from .source import Source, load, load_refs
 from .validator import Validator
 
 
@@ -32,3 +33,9 @@ class CompiledSchema:
     @cached_property
     def validator(self) -> Validator:
         return Validator(self.documents)
+
+
+def check_before_loading(schema: Any, keywords: Mapping[str, Any]) -> None:
+    """A mistake in the settings or the schema should not cost a download."""
+    _, options = as_settings(keywords)
+    CompiledSchema(load(schema, options.limits), load_refs(options), options)
