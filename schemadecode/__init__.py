@@ -23,8 +23,8 @@ from .settings import Penalty
 
 if TYPE_CHECKING:
     from .api import Engine, generate_json
-    from .runtime.results import Result
     from .decoding.grammar import compile_schema
+    from .runtime.results import Result
     from .sampling.reference import apply_penalty
 
 __all__ = [

@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
+from .checks import check_choice, check_count
 from .decoding.request import Request
 from .errors import BudgetWarning, InputError, SchemaDecodeError, SettingsError
 from .runtime.host import Host
@@ -18,7 +19,7 @@ from .runtime.prompts import Prompt
 from .runtime.results import Result, Update, partial_value, result_of
 from .schema.compiled import check_before_loading
 from .schema.source import load
-from .settings import DEFAULT_BATCH_SIZE, DEFAULT_MAX_TOKENS, Penalty, as_settings, check_choice, check_count
+from .settings import DEFAULT_BATCH_SIZE, DEFAULT_MAX_TOKENS, Penalty, as_settings
 
 
 class Engine:
@@ -88,6 +89,8 @@ class Engine:
 
 
 def host_of(model: Any, device: Any = None, dtype: Any = None) -> Host:
+    if isinstance(model, Host):
+        return model
     if not isinstance(model, Engine):
         return Host(model, device, dtype)
     if device is not None or dtype is not None:

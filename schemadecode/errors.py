@@ -13,6 +13,10 @@ class InputError(SchemaDecodeError, ValueError):
     """A prompt or an input file cannot be used."""
 
 
+class StorageError(SchemaDecodeError):
+    """An output cannot be written. What was saved before stays usable."""
+
+
 class ModelError(SchemaDecodeError):
     """A model or its tokenizer cannot be loaded or used."""
 
@@ -49,6 +53,10 @@ class BudgetError(GenerationError):
 
 class BudgetWarning(UserWarning):
     """A document was steered to an early end, so that it would fit its budget."""
+
+
+class PenaltyWarning(UserWarning):
+    """Part of a penalty was dropped, since the other system has no equal for it."""
 
 
 class SchemaWarning(UserWarning):

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import difflib
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
-from numbers import Integral, Real
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Literal
 
+from . import dialects
+from .checks import check_choice, check_count, check_names, check_number
 from .errors import SettingsError
 
 DEFAULT_BATCH_SIZE = 64
@@ -16,31 +16,6 @@ DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 # Keeps every product of a setting and a logit finite in float32.
 _LARGEST = 1e6
-
-
-def check_number(name: str, value: Any, low: float, high: float, *, above: bool = False) -> None:
-    is_number = isinstance(value, Real) and not isinstance(value, bool)
-    if not is_number or not low <= value <= high or (above and value == low):
-        span = f"above {low:g} and at most {high:g}" if above else f"from {low:g} to {high:g}"
-        raise SettingsError(f"{name} must be a number {span}, not {value!r}")
-
-
-def check_count(name: str, value: Any, low: int = 1) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < low:
-        raise SettingsError(f"{name} must be a whole number of at least {low}, not {value!r}")
-
-
-def check_choice(name: str, value: Any, *choices: object) -> None:
-    if not any(type(value) is type(choice) and value == choice for choice in choices):
-        raise SettingsError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
-
-
-def check_names(kind: str, given: Iterable[str], known: list[str]) -> None:
-    for name in given:
-        if name not in known:
-            close = difflib.get_close_matches(str(name), known, n=1)
-            hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(known)}"
-            raise SettingsError(f"unknown {kind} {name!r}: {hint}")
 
 
 @dataclass(frozen=True)
@@ -60,7 +35,7 @@ class Penalty:
     frequency: float = 0.0
     window: int | None = None
     logit_bias: Mapping[int, float] | None = field(default=None, hash=False)
-    count_prompt: bool = False
+    count_prompt: bool | Literal["repetition"] = False
     exempt: Literal["structure", "none"] = "structure"
     form: Literal["normalized", "ctrl"] = "normalized"
     dry_multiplier: float = 0.0
@@ -75,7 +50,9 @@ class Penalty:
         check_number("frequency", self.frequency, -_LARGEST, _LARGEST)
         if self.window is not None:
             check_count("window", self.window)
-        check_choice("count_prompt", self.count_prompt, True, False)
+        check_choice("count_prompt", self.count_prompt, True, False, "repetition")
+        if self.count_prompt == "repetition" and self.window is not None:
+            raise SettingsError("count_prompt='repetition' cannot go with a window")
         check_choice("exempt", self.exempt, "structure", "none")
         check_choice("form", self.form, "normalized", "ctrl")
         self._check_dry()
@@ -86,6 +63,20 @@ class Penalty:
                 check_count("a token id in logit_bias", token, 0)
                 check_number(f"logit_bias[{token}]", bias, -_LARGEST, _LARGEST)
             object.__setattr__(self, "logit_bias", dict(self.logit_bias))
+
+    @classmethod
+    def from_params(cls, dialect: str, params: Mapping[str, Any], *, drop: bool = False) -> Penalty:
+        """The penalty that another system's parameters describe.
+
+        What has no equal raises, or with `drop` is left out and named in a `PenaltyWarning`.
+
+            Penalty.from_params("openai", {"frequency_penalty": 0.5})
+        """
+        return cls(**dialects.read(dialect, params, drop))
+
+    def to_params(self, dialect: str, *, drop: bool = False) -> dict[str, Any]:
+        """The reverse of `from_params`. No other system has `exempt`, so that is never carried."""
+        return dialects.write(dialect, asdict(self), drop)
 
     def _check_dry(self) -> None:
         check_number("dry_multiplier", self.dry_multiplier, 0, _LARGEST)
@@ -109,7 +100,10 @@ def discourages_repeats(penalty: Penalty) -> bool:
     return (penalty.repetition, penalty.presence, penalty.frequency, penalty.dry_multiplier) != (1, 0, 0, 0)
 
 
-def as_penalty(penalty: Penalty | float | None, vocabulary_size: int | None = None) -> Penalty:
+def as_penalty(penalty: Any, vocabulary_size: int | None = None) -> Penalty:
+    if isinstance(penalty, Mapping):  # as files hold it, with token ids as text
+        check_names("penalty setting", penalty, [each.name for each in fields(Penalty)])
+        penalty = Penalty(**{**penalty, "logit_bias": dialects.with_token_ids(penalty.get("logit_bias"))})
     if not isinstance(penalty, Penalty):
         return Penalty() if penalty is None else Penalty(repetition=penalty)
     if penalty.logit_bias and vocabulary_size is not None and max(penalty.logit_bias) >= vocabulary_size:
@@ -163,6 +157,7 @@ class Options:
     indent: int | None = None
     refs: Mapping[str, Any] | None = field(default=None, compare=False)
     limits: Limits = Limits()
+    portable: bool = False  # not a user's option: see compile_for_writing
 
     def __post_init__(self) -> None:
         check_choice("key_order", self.key_order, "schema", "any")
@@ -216,7 +211,7 @@ class Generation:
         return by_default if self.loop_guard is None else self.loop_guard
 
 
-_OPTION_NAMES = [option.name for option in fields(Options)]
+_OPTION_NAMES = [option.name for option in fields(Options) if option.name != "portable"]
 _LIMIT_NAMES = [limit.name for limit in fields(Limits)]
 
 

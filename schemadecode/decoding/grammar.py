@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -11,7 +12,7 @@ from ..backends.engine import MaskEngine
 from ..backends.guidance import GuidanceEngine
 from ..backends.lark import LarkWriter
 from ..backends.writer import Writer
-from ..errors import SchemaWarning
+from ..errors import SchemaError, SchemaWarning
 from ..schema.compiled import CompiledSchema
 from ..schema.source import Source, load, load_refs
 from ..settings import Options, as_options
@@ -87,6 +88,18 @@ def compile_schema(schema: Any, tokenizer: Any, **options: Any) -> Grammar:
     """
     settings = as_options(options)
     return compile_source(load(schema, settings.limits), vocabulary_of(tokenizer), settings).grammar
+
+
+def compile_for_writing(source: Source, vocabulary: Vocabulary, options: Options) -> Compiled:
+    """What we write will be checked by validators with Python's regexes too, so it should pass both kinds."""
+    try:
+        compiled = compile_source(source, vocabulary, replace(options, portable=True))
+    except SchemaError as error:
+        if "no value fits" not in str(error) or "pattern" not in source.text:
+            raise
+        compiled = compile_source(source, vocabulary, options)
+    compiled.schema.validator  # noqa: B018  (a schema that it refuses should fail before the model runs)
+    return compiled
 
 
 def compile_source(source: Source, vocabulary: Vocabulary, options: Options) -> Compiled:

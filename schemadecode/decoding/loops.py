@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
-from .position import Phase, Position
+from .endings import Endings
+from .position import Frame, Phase, Position
 from .roles import in_free_text
 
 _NUMBER = re.compile(rb"[0-9]{1,18}")
@@ -87,10 +89,32 @@ class LoopGuard(NamedTuple):
         return None
 
 
+def first_loop(position: Position, pieces: Iterable[bytes], endings: Endings) -> str | None:
+    """The pointer at which the guard would have stepped in, had it watched this document being written."""
+    guard, text = LoopGuard(), bytearray()
+    for piece in pieces:
+        following = position.feed(piece)
+        if following is None:
+            break
+        loop = guard.loop(text, position, piece, following)
+        if loop is not None and len(endings.ending(following) or b"") >= len(endings.ending(position) or b""):
+            return loop
+        guard, position = guard.after(position, following, len(text), False), following
+        text += piece
+    return None
+
+
+def _declared(machine: Any, frame: Frame) -> int:
+    return sum(name in frame.seen for member in machine.named for name in member.key.language.data or [""])
+
+
 def _may_run_on(position: Position) -> bool:
-    """Whether the container is a list, or an object that has reached its free keys."""
+    """Whether the container is a list, or an object that has had several free keys."""
     frame = position.frame
     return frame.count >= _ITEM_ROUNDS and (
         not frame.is_object
-        or any(machine.free and state[0] == machine.ordered for machine, state, _ in frame.threads)
+        or any(
+            machine.free and frame.count - _declared(machine, frame) >= _ITEM_ROUNDS
+            for machine, _, _ in frame.threads
+        )
     )

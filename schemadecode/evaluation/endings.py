@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..decoding.grammar import Compiled
-from ..decoding.loops import LoopGuard
+from ..decoding.loops import first_loop
 from ..errors import SchemaDecodeError, SchemaWarning
 from ..runtime.host import Host
 from ..runtime.jobs import Job
@@ -69,13 +69,7 @@ def loop_guard_rows(host: Host, cases: Iterable[MaskCase]) -> Iterator[dict[str,
         except SchemaDecodeError:
             continue
         for tokens in _valid_instances(case, host):
-            guard, position, text, loop = LoopGuard(), compiled.start(), bytearray(), None
-            for piece in map(host.vocabulary.pieces.__getitem__, tokens):
-                following = position.feed(piece)
-                if following is None or (loop := guard.loop(text, position, piece, following)) is not None:
-                    break
-                guard, position = guard.after(position, following, len(text), False), following
-                text += piece
-            if following is not None:
-                outcome = "quiet" if loop is None else "fires"
-                yield {"name": case.name, "outcome": outcome, "detail": text[-160:].decode(errors="replace")}
+            pieces = [host.vocabulary.pieces[token] for token in tokens]
+            if compiled.start().feed(b"".join(pieces)):
+                loop = first_loop(compiled.start(), pieces, compiled.endings)
+                yield {"name": case.name, "outcome": "quiet" if loop is None else "fires", "detail": loop}

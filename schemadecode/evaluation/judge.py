@@ -8,7 +8,10 @@ from functools import cache
 from typing import Any
 
 import jsonschema
-from referencing import Registry
+from referencing import Registry, Resource
+from referencing.jsonschema import specification_with
+
+from ..schema.places import Documents
 
 _NEWEST_FIRST = [getattr(jsonschema, f"Draft{name}Validator") for name in ("202012", "201909", "7", "6", "4")]
 
@@ -16,12 +19,21 @@ _NEWEST_FIRST = [getattr(jsonschema, f"Draft{name}Validator") for name in ("2020
 class Judge:
     """Numbers are read as decimals, or 19.99 would be no multiple of 0.01. Formats are not checked."""
 
-    def __init__(self, schema: Any) -> None:
+    def __init__(self, schema: Any, documents: Documents | None = None) -> None:
+        """`documents` holds the other schemas that it refers to."""
         kind = jsonschema.validators.validator_for(schema, None) or next(
             (kind for kind in _NEWEST_FIRST if kind(kind.META_SCHEMA).is_valid(schema)), _NEWEST_FIRST[0]
         )
-        # An empty registry, or jsonschema would fetch references from the network.
-        self._validator = _with_decimals(kind)(_parse(json.dumps(schema)), registry=Registry())
+        # A registry of our own, or jsonschema would fetch references from the network.
+        registry: Any = Registry()
+        if documents and len(documents.loaded) > 1:
+            draft = specification_with(kind.META_SCHEMA["$schema"])
+            for uri, place in documents.loaded.items():
+                registry = registry.with_resource(
+                    uri, Resource.from_contents(_parse(json.dumps(place.schema)), draft)
+                )
+            schema = {"$ref": documents.uri}
+        self._validator = _with_decimals(kind)(_parse(json.dumps(schema)), registry=registry)
 
     def fault(self, text: str) -> str | None:
         """Why the text is not a valid document, or None."""

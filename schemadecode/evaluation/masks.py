@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 import json
+import os
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from ..checks import check_count
 from ..decoding.grammar import Grammar, compile_schema
 from ..errors import InputError, SchemaDecodeError, SchemaWarning
+from ..runtime.loading import load_tokenizer
 from ..schema.drafts import URIS
 from ..schema.source import Source, load
-from ..settings import Limits
+from ..settings import DEFAULT_MODEL, Limits, Options
+from ..storage import digest
+from ..text.vocabulary import vocabulary_of
+from .reports import PathLike, Report, Row, make_report, resumable, share
 
 _SUITE_DRAFTS = {"draft4": 4, "draft6": 6, "draft7": 7, "draft2019-09": 2019, "draft2020-12": 2020}
 
@@ -30,14 +37,18 @@ class MaskCase:
 
 
 def mask_cases(path: Path, every: int = 1) -> Iterator[MaskCase]:
-    """From a checkout of either collection, or MaskBench's data folder. `every` thins MaskBench out."""
-    if (path / "tests" / "draft2020-12").is_dir():
-        return _suite_cases(path)
+    """From a checkout of either collection, or MaskBench's data folder. `every` thins it out."""
+    if _is_suite(path):
+        return islice(_suite_cases(path), None, None, every)
     folder = next((each for each in (path / "maskbench" / "data", path / "data") if each.is_dir()), path)
     files = sorted(folder.glob("*.json"))
     if not files:
         raise InputError(f"{path} holds neither MaskBench's JSON files nor the JSON Schema Test Suite")
     return map(_maskbench_case, files[::every])
+
+
+def _is_suite(path: Path) -> bool:
+    return any((path / "tests" / "draft2020-12").glob("*.json"))
 
 
 def _maskbench_case(file: Path) -> MaskCase:
@@ -100,14 +111,46 @@ def score_case(case: MaskCase, tokenizer: Any, key_order: str) -> dict[str, Any]
     return row | {"outcome": "too strict" if valid else "accepts invalid", "detail": json.dumps(data)[:2000]}
 
 
-def summarise(rows: list[dict[str, Any]]) -> dict[str, dict[str, int]]:
-    """Counts of each outcome, per split and over all."""
-    summary: dict[str, Counter[str]] = {}
+def evaluate_masks(
+    path: PathLike,
+    tokenizer: Any = DEFAULT_MODEL,
+    *,
+    key_order: str | None = None,
+    every: int = 1,
+    report: PathLike | None = None,
+    progress: bool = True,
+) -> Report:
+    """`key_order` is "any" for the test suite and "schema" for MaskBench, unless you set it."""
+    check_count("every", every)
+    key_order = Options(key_order or ("any" if _is_suite(Path(path)) else "schema")).key_order  # type: ignore[arg-type]
+    cases = list(mask_cases(Path(path), every))
+    if isinstance(tokenizer, str | os.PathLike):
+        tokenizer = load_tokenizer(os.fspath(tokenizer))
+    vocabulary_of(tokenizer)  # raises now, or every schema would count as refused
+    settings = {"tokenizer": tokenizer.name_or_path, "key_order": key_order}
+    settings["cases"] = digest([digest([case.name, case.schema, case.instances]) for case in cases])
+
+    def run(names: set[str]) -> Iterator[Row]:
+        return (score_case(case, tokenizer, key_order) for case in cases if case.name in names)
+
+    rows = resumable(report, settings, [case.name for case in cases], run, progress)
+    if all(row["outcome"] == "unreadable" for row in rows):
+        raise InputError(f"{path} holds no usable case: {rows[0]['detail']}")
+    return make_report(report, "masks", settings, _summary(rows), rows)
+
+
+def _summary(rows: list[Row]) -> list[Row]:
+    splits: dict[str, Counter[str]] = {}
     for row in rows:
-        for split in (row["split"], "all"):
-            summary.setdefault(split, Counter()).update(
-                {"schemas": 1, row["outcome"]: 1, "guarded": row["guarded"]}
+        for split in ("all", row["split"]):
+            splits.setdefault(split, Counter()).update(
+                {"all": 1, row["outcome"]: 1, "guarded": row["guarded"]}
             )
-    return {
-        split: dict(summary[split]) for split in sorted(summary, key=lambda split: (split == "all", split))
-    }
+    return [
+        {"split": split, "schemas": counts["all"], "pass": share(counts["pass"], counts["all"])}
+        | {
+            name: counts[name]
+            for name in ("refused", "too strict", "accepts invalid", "unreadable", "guarded")
+        }
+        for split, counts in splits.items()
+    ]

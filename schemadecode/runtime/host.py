@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any
 
 from ..decoding.free import FreeRequest
-from ..decoding.grammar import Compiled, compile_source
+from ..decoding.grammar import Compiled, compile_for_writing
 from ..decoding.request import Request
 from ..errors import InputError, SchemaDecodeError
 from ..sampling.dispatch import kernel_name, load_kernel
@@ -29,9 +29,7 @@ class Host:
         self.prompter = Prompter(self.model.tokenizer)
 
     def compile(self, source: Source, options: Options) -> Compiled:
-        compiled = compile_source(source, self.vocabulary, options)
-        compiled.schema.validator  # noqa: B018  (a schema that it refuses should fail before the model runs)
-        return compiled
+        return compile_for_writing(source, self.vocabulary, options)
 
     def job(self, compiled: Compiled, settings: Generation, prompt: Prompt) -> Job:
         """A prompt that cannot be used gives a job that holds the error."""

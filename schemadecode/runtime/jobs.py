@@ -20,7 +20,7 @@ class Job:
     request: Any  # a Request or FreeRequest, or None if `error` came before one could be made
     prompt: list[int] = field(default_factory=list)
     error: SchemaDecodeError | None = None
-    watch: Callable[[torch.Tensor], None] | None = None  # sees each step's logits, and may change them
+    watch: Callable[[torch.Tensor], object] | None = None  # sees each step's logits, and may change them
     seconds: float = 0.0  # its line's share of each step's time
 
     @cached_property

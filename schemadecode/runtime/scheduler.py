@@ -141,6 +141,8 @@ class Scheduler:
 
     def _choose(self, jobs: list[Job], logits: torch.Tensor, masks: np.ndarray) -> None:
         undecided = [index for index, job in enumerate(jobs) if not job.is_over]
+        if any(job.watch for job in jobs):
+            logits = logits.float()  # a change made in half precision would be rounded
         for index in undecided:
             if watch := jobs[index].watch:
                 watch(logits[index])

@@ -7,8 +7,8 @@ import importlib.util
 
 import torch
 
+from ..checks import check_choice
 from ..errors import SettingsError
-from ..settings import check_choice
 from .step import Kernel
 
 _MODULES = {"torch": "reference", "numba": "cpu", "triton": "gpu"}

@@ -25,16 +25,25 @@ class History:
     """The tokens inside the penalty's window, with each one's terms kept up to date as tokens are added."""
 
     def __init__(
-        self, penalty: Penalty, tokens: Iterable[int] = (), pieces: Sequence[bytes] | None = None
+        self,
+        penalty: Penalty,
+        tokens: Iterable[int] = (),
+        pieces: Sequence[bytes] | None = None,
+        is_prompt: bool = True,
     ) -> None:
         """`pieces` holds each token's bytes, where they are known."""
         tokens = list(tokens)
+        self._scaled = np.zeros(0, np.int32)  # tokens that get the factor, though they are not counted
+        if is_prompt and penalty.count_prompt == "repetition":
+            self._scaled, tokens = np.unique(np.array(tokens, np.int32)), []
         self._repeats = Repeats.over(tokens, penalty, pieces) if penalty.dry_multiplier else None
         self._penalty = penalty
         self.matters = discourages_repeats(penalty)
         self._recent = deque(tokens if self.matters else (), penalty.window)
         biases = penalty.logit_bias or {}
-        self._tokens = np.unique(np.array([*(tokens if self.matters else ()), *biases], np.int32))
+        self._tokens = np.unique(
+            np.array([*(tokens if self.matters else ()), *biases, *self._scaled], np.int32)
+        )
         self._terms = np.zeros((len(self._tokens), 3), np.float32)
         biased = self._tokens.searchsorted(list(biases))
         self._counts = np.bincount(self._tokens.searchsorted(self._recent), minlength=len(self._tokens))
@@ -82,5 +91,6 @@ class History:
 
     def _refresh(self, entries: slice) -> None:
         penalty, counts = self._penalty, self._counts[entries]
-        self._terms[entries, FACTOR] = np.where(counts, penalty.repetition, 1)
+        scaled = (counts > 0) | np.isin(self._tokens[entries], self._scaled) if len(self._scaled) else counts
+        self._terms[entries, FACTOR] = np.where(scaled, penalty.repetition, 1)
         self._terms[entries, OFFSET] = np.where(counts, penalty.presence + penalty.frequency * counts, 0)

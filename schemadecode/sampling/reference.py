@@ -87,7 +87,7 @@ def apply_penalty(
     if (outside := tokens[(tokens < 0) | (tokens >= len(row))]).size:
         raise InputError(f"history holds token {outside[0]}, but the ids run from 0 to {len(row) - 1}")
 
-    adjustments = History(penalty, tokens.tolist()).adjustments()
+    adjustments = History(penalty, tokens.tolist(), is_prompt=False).adjustments()
     step = pack(pack_mask(mask[None]), [Row(adjustments, ctrl=penalty.form == "ctrl")])
     logprobs, scores = score(row[None], step.to(row.device))
     if logprobs.isnan().any():

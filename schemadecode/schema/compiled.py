@@ -21,7 +21,7 @@ class CompiledSchema:
     def __init__(self, source: Source, refs: Mapping[str, Source], options: Options) -> None:
         try:
             self.documents = Documents(source, refs, options.limits)
-            normaliser = Normaliser(self.documents, options.limits)
+            normaliser = Normaliser(self.documents, options.limits, options.portable)
             self.nodes = GraphBuilder(normaliser, options).build(normaliser.formula(self.documents.root))
         except (RecursionError, UnfinishedError):
             message = "the schema's references and combinators nest too deeply to follow: flatten them"
@@ -35,7 +35,7 @@ class CompiledSchema:
         return Validator(self.documents)
 
 
-def check_before_loading(schema: Any, keywords: Mapping[str, Any]) -> None:
+def check_before_loading(schema: Any, keywords: Mapping[str, Any]) -> CompiledSchema:
     """A mistake in the settings or the schema should not cost a download."""
     _, options = as_settings(keywords)
-    CompiledSchema(load(schema, options.limits), load_refs(options), options)
+    return CompiledSchema(load(schema, options.limits), load_refs(options), options)

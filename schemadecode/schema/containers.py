@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import heapq
+import itertools
 import math
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -105,9 +107,10 @@ class ObjectMachine:
 
     def plan(self, state: Any, cost: Cost) -> Plan:
         """A cheap list of members after which the object can close."""
-        unused, cover = self._unused(state), self._covers[self.demands & ~state[3]]
+        unused = self._unused(state)
         indices = [index for index in range(len(self.named)) if unused >> index & 1]
         chosen = [index for index in indices if self.required >> index & 1]
+        cover = self._cheapest_cover(self.demands & ~state[3], self.high - state[2] - len(chosen), cost)
         missing = self.low - state[2] - len(chosen) - len(cover)
         filler: Plan = []
         if missing > 0:
@@ -119,6 +122,17 @@ class ObjectMachine:
             chosen = sorted(chosen + spare)
             filler = [(cheapest, missing - len(spare))] if cheapest and missing > len(spare) else []
         return [(self.named[index], 1) for index in chosen] + [(member, 1) for member in cover] + filler
+
+    def _cheapest_cover(self, wanted: int, room: float, cost: Cost) -> list[Member]:
+        """The fewest members will not do: one of them may be this object again."""
+        best: dict[int, tuple[float, list[Member]]] = {wanted: (0, [])}  # by the demands that are left
+        for _ in range(int(min(room, wanted.bit_count()))):
+            for left, (total, members) in list(best.items()):
+                for member in (member for member in self.free if left & member.marks):
+                    rest, longer = left & ~member.marks, total + cost(member)
+                    if rest not in best or longer < best[rest][0]:
+                        best[rest] = longer, [*members, member]
+        return best[0][1]
 
     def _unused(self, state: Any) -> int:
         return ((1 << len(self.named)) - (1 << state[0])) & ~state[1]
@@ -181,7 +195,7 @@ class ArrayMachine:
 
     def plan(self, state: Any, cost: Cost) -> Plan:
         if self.tallies:
-            return [(member, 1) for member in self._path(state) or ()]
+            return [(member, 1) for member in self._cheapest_path(state, cost)]
         tail = max(state[0], len(self.slots) - 1)
         head = [(self.slots[index][0], 1) for index in range(state[0], min(self.low, tail))]
         return head + ([(self.slots[-1][0], self.low - tail)] if self.low > tail else [])
@@ -200,6 +214,22 @@ class ArrayMachine:
                         tuple(min(count, low if high == math.inf else count) for count, (low, high) in pairs),
                     ),
                 )
+
+    def _cheapest_path(self, state: Any, cost: Cost) -> list[Member]:
+        order = itertools.count()
+        queue: list[tuple[float, int, Any, list[Member]]] = [(0, next(order), state, [])]
+        seen = set()
+        while True:
+            total, _, current, path = heapq.heappop(queue)
+            if self.can_close(current):
+                return path
+            if current not in seen:
+                seen.add(current)
+                for member, following in self._steps(current):
+                    if current[0] < self._horizon or following[1] != current[1]:
+                        heapq.heappush(
+                            queue, (total + 2 + cost(member), next(order), following, [*path, member])
+                        )
 
     def _path(self, state: Any) -> list[Member] | None:
         """The fewest items that satisfy every `contains`, by breadth-first search."""

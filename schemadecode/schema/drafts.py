@@ -43,19 +43,17 @@ KEYWORDS = {
 }
 CONSTRAINTS = frozenset().union(*KEYWORDS.values())
 ANNOTATIONS = frozenset(
-    "title description default examples deprecated readOnly writeOnly $comment contentEncoding "
-    "contentMediaType contentSchema discriminator".split()
+    ["title", "description", "default", "examples", "deprecated", "readOnly", "writeOnly", "$comment", "contentEncoding", "contentMediaType", "contentSchema", "discriminator"]
 )
 PLUMBING = frozenset(
-    "$schema $id id $anchor $dynamicAnchor $recursiveAnchor $vocabulary $defs definitions".split()
+    ["$schema", "$id", "id", "$anchor", "$dynamicAnchor", "$recursiveAnchor", "$vocabulary", "$defs", "definitions"]
 )
 
 _HOLD_SCHEMAS = frozenset(
-    "allOf anyOf oneOf not if then else items prefixItems additionalItems unevaluatedItems contains "
-    "additionalProperties unevaluatedProperties propertyNames".split()
+    ["allOf", "anyOf", "oneOf", "not", "if", "then", "else", "items", "prefixItems", "additionalItems", "unevaluatedItems", "contains", "additionalProperties", "unevaluatedProperties", "propertyNames"]
 )
 _MAP_TO_SCHEMAS = frozenset(
-    "properties patternProperties dependencies dependentSchemas $defs definitions".split()
+    ["properties", "patternProperties", "dependencies", "dependentSchemas", "$defs", "definitions"]
 )
 
 

@@ -27,7 +27,7 @@ _SPACE = charsets.merged(
     [(9, 13), (0x2000, 0x200A), *charsets.of(" \xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff")]
 )
 _CLASSES = {"d": ((48, 57),), "w": WORD, "s": _SPACE}
-_DOT = charsets.others(charsets.of("\n\r\u2028\u2029"))
+_LAST_NEWLINE = regex.repeat(regex.word("\n"), 0, 1)
 _CONTROLS = {"t": 9, "n": 10, "v": 11, "f": 12, "r": 13, "b": 8, "0": 0}
 _ANCHORS = {"^": "^", "$": "$", r"\A": "^", r"\z": "$", r"\Z": "$", r"\b": "b", r"\B": "B"}
 
@@ -41,8 +41,9 @@ def join(kind: str, parts: list[Tree | Regex], bounds: tuple[int, float] = (1, 1
     return regex.either(*plain) if kind == "either" else regex.sequence(*plain)
 
 
-def parse(pattern: str) -> Tree | Regex:
-    parser = _Parser(pattern)
+def parse(pattern: str, side: int = 0) -> Tree | Regex:
+    """With `side` -1, only what Python's `re` matches too; with +1, also what only it matches."""
+    parser = _Parser(pattern, side)
     tree = parser.alternatives()
     if parser.at < len(pattern):
         raise PatternError(f"the ')' at offset {parser.at} closes nothing")
@@ -50,9 +51,9 @@ def parse(pattern: str) -> Tree | Regex:
 
 
 class _Parser:
-    def __init__(self, pattern: str) -> None:
-        self.pattern, self.at = pattern, 0
-        self.ignore_case = False
+    def __init__(self, pattern: str, side: int) -> None:
+        self.pattern, self.at, self.side = pattern, 0, side
+        self.ignore_case = self.as_python = False
 
     def take(self, expression: str) -> re.Match[str] | None:
         match = _compiled(expression).match(self.pattern, self.at)
@@ -85,25 +86,35 @@ class _Parser:
 
     def atom(self) -> Tree | Regex:
         if anchor := self.take(r"[$^]|\\[AzZbB]"):
-            return Tree(_ANCHORS[anchor[0]])
+            tree = Tree(_ANCHORS[anchor[0]])
+            return join("sequence", [_LAST_NEWLINE, tree]) if anchor[0] == "$" and self.side > 0 else tree
         if self.take(r"\(\?<[=!]"):
             raise PatternError("lookbehind is not supported: say what must come before as part of the match")
         if opening := self.take(r"\((?:\?([=!]|i?:|P?<\w+>)|(?!\?))"):
-            outer = self.ignore_case
+            outer = self.ignore_case, self.side
+            self.side *= -1 if opening[1] == "!" else 1
             self.ignore_case |= opening[1] == "i:"
             inner = self.alternatives()
-            self.ignore_case = outer
+            self.ignore_case, self.side = outer
             if not self.take(r"\)"):
                 raise PatternError(f"the '(' at offset {opening.start()} is never closed")
             return Tree(opening[1], (inner,)) if opening[1] in ("=", "!") else inner
         if stray := self.take(r"\(\?.?|[*+?]"):
             raise PatternError(f"unexpected {stray[0]!r} at offset {stray.start()}")
+        start, ranges = self.at, self.characters()
+        if self.side:
+            self.at, self.as_python = start, True
+            theirs, self.as_python = self.characters(), False
+            ranges = charsets.common(ranges, theirs) if self.side < 0 else charsets.merged([*ranges, *theirs])
+        return regex.chars(ranges)
+
+    def characters(self) -> Ranges:
         if self.take(r"\."):
-            return regex.chars(_DOT)
+            return charsets.others(charsets.of("\n" if self.as_python else "\n\r\u2028\u2029"))
         if self.take(r"\["):
-            return regex.chars(self.character_class())
+            return self.character_class()
         item = self.character()
-        return regex.chars(self.folded([(item, item)] if isinstance(item, int) else list(item)))
+        return self.folded([(item, item)] if isinstance(item, int) else list(item))
 
     def character_class(self) -> Ranges:
         negated = self.take(r"\^")
@@ -130,7 +141,10 @@ class _Parser:
             return ord(plain[0])
         if named := self.take(r"\\([dwsDWS])|\\([pP])\{([\w= -]+)\}"):
             letter = named[1] or named[2]
-            ranges = _CLASSES[letter.lower()] if named[1] else _unicode_property(named[3])
+            if named[3]:
+                ranges = _unicode_property(named[3])
+            else:
+                ranges = _python_class(letter.lower()) if self.as_python else _CLASSES[letter.lower()]
             return charsets.others(ranges) if letter.isupper() else ranges
         if pair := self.take(r"(?i:\\u(d[89ab][0-9a-f]{2})\\u(d[c-f][0-9a-f]{2}))"):
             return ord(bytes.fromhex(pair[1] + pair[2]).decode("utf-16-be"))
@@ -162,6 +176,13 @@ _compiled = cache(re.compile)
 @cache
 def _every_character() -> str:
     return "".join(map(chr, range(0x110000)))
+
+
+@cache
+def _python_class(letter: str) -> Ranges:
+    return charsets.merged(
+        (run.start(), run.end() - 1) for run in re.finditer(rf"\{letter}+", _every_character())
+    )
 
 
 @cache

@@ -67,8 +67,14 @@ class Keywords:
     """`schema` holds only the keywords of its draft. `child` gives the formula at a path inside it."""
 
     def __init__(
-        self, schema: dict[str, Any], pointer: str, child: Callable[..., Formula], annotate: bool
+        self,
+        schema: dict[str, Any],
+        pointer: str,
+        child: Callable[..., Formula],
+        annotate: bool,
+        portable: bool,
     ) -> None:
+        self._portable = portable
         self._schema, self._pointer, self._child, self._annotate = schema, pointer, child, annotate
 
     def shape(self) -> Shape:
@@ -93,7 +99,7 @@ class Keywords:
 
     def _pattern(self, source: str, *path: str) -> Pattern:
         try:
-            return pattern(source)
+            return pattern(source, self._portable)
         except (PatternError, RecursionError) as error:
             pointer = self._pointer + "".join(child_pointer("", key) for key in path)
             reason = error if isinstance(error, PatternError) else "it is nested too deeply"

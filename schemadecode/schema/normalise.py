@@ -48,8 +48,8 @@ def effective_keywords(place: Place) -> dict[str, Any]:
 
 
 class Normaliser:
-    def __init__(self, documents: Documents, limits: Limits) -> None:
-        self._documents, self._limits = documents, limits
+    def __init__(self, documents: Documents, limits: Limits, portable: bool) -> None:
+        self._documents, self._limits, self._portable = documents, limits, portable
         self.algebra = Algebra(self.expand, limits)
         self.visited: dict[str, Place] = {}
         self._formulas: dict[Formula, Shape] = {ANY: EVERYTHING, NONE: IMPOSSIBLE}
@@ -127,7 +127,9 @@ class Normaliser:
             keyword for keyword in ("unevaluatedItems", "unevaluatedProperties") if keyword in schema
         ]
         annotate = annotate or bool(unevaluated)
-        shape = Keywords(schema, place.pointer, partial(self.formula, place), annotate).shape()
+        shape = Keywords(
+            schema, place.pointer, partial(self.formula, place), annotate, self._portable
+        ).shape()
         if place.draft == 2019:  # there, `contains` evaluates no item
             shape = shape._replace(arrays=tuple(replace(array, evaluated_if=()) for array in shape.arrays))
         if OWN_KEYWORDS.issuperset(schema):

@@ -39,11 +39,18 @@ class Pattern:
 
 
 @lru_cache(4096)
-def pattern(source: str) -> Pattern:
-    language = _preceded(ANYTHING, _followed(parse(source), _Rest.same(ANYTHING))).at_start
+def pattern(source: str, portable: bool = False) -> Pattern:
+    """`portable` leaves out the strings that ECMA-262 and Python's `re` judge differently."""
+    exact = _language(source, 0)
+    narrow, wide = (_language(source, -1), _language(source, 1)) if portable else (exact, exact)
+    return Pattern(narrow, wide, exact.matches)
+
+
+def _language(source: str, side: int) -> Regex:
+    language = _preceded(ANYTHING, _followed(parse(source, side), _Rest.same(ANYTHING))).at_start
     if language.size > _LARGEST:
         raise PatternError("it is too large once its assertions are expanded")
-    return Pattern(language, language, language.matches)
+    return language
 
 
 class _Rest(NamedTuple):

@@ -71,7 +71,7 @@ def _read_off(language: Regex) -> str | None:
     if language.kind == "chars":
         return next(charsets.by_preference(language.data))
     if language.kind == "words":
-        return min((word for word in language.data if len(word) == language.shortest))
+        return min(word for word in language.data if len(word) == language.shortest)
     if language.kind == "either":
         best = (shortest(part) or "" for part in language.parts if part.shortest == language.shortest)
         return min(best, key=_preference)

@@ -14,7 +14,6 @@ import numpy as np
 
 from ..errors import ModelError
 
-
 _PLAIN = re.compile(r'[^"\\\x00-\x1f\ufffd]+')
 
 
@@ -133,5 +132,7 @@ def vocabulary_of(tokenizer: Any, size: int | None = None, eos: Sequence[int] = 
     with _building:
         built = _built.setdefault(tokenizer, {})
         if key not in built:
-            built[key] = Vocabulary(tokenizer, size or max(tokenizer.get_vocab().values()) + 1, ends)
+            size = size or max(tokenizer.get_vocab().values()) + 1
+            same = key[0], size, ends
+            built[key] = built[same] = built.get(same) or Vocabulary(tokenizer, size, ends)
         return built[key]

@@ -1,0 +1,1 @@
+"""Extraction jobs: reading, running, saving and resuming."""

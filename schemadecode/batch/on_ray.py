@@ -1,0 +1,134 @@
+"""Spreads a job over Ray Data, with a model in each worker. Only the driver reads and writes files."""
+
+from __future__ import annotations
+
+import importlib.util
+import logging
+import os
+import pickle
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import islice
+from typing import Any
+from unittest.mock import patch
+
+from ..checks import check_count
+from ..errors import GenerationError, SchemaDecodeError, SettingsError
+from .documents import Document
+from .worker import Worker
+
+# The driver holds one wave of the input at a time. A worker's chunk is what its death costs.
+_WAVE_CHUNKS_PER_WORKER, _CHUNK = 100, 512
+
+
+def check(model: Any, workers: int | None) -> None:
+    if not importlib.util.find_spec("ray"):
+        raise SettingsError("workers need Ray: install schemadecode with the extra `ray`")
+    if not isinstance(model, str | os.PathLike):
+        raise SettingsError("each Ray worker loads its own model, so give a hub name or a folder")
+    if workers is not None:
+        check_count("workers", workers)
+
+
+class _Actor:
+    def __init__(self, arguments: tuple[Any, ...], threads: int) -> None:
+        self._arguments, self._threads = arguments, threads
+        self._worker: Worker | None = None
+
+    def __call__(self, item: dict[str, Any]) -> dict[str, Any]:
+        import torch
+
+        torch.set_num_threads(self._threads)
+        try:
+            # Loaded here, since Ray would restart an actor without end if its constructor raised.
+            self._worker = self._worker or Worker(*self._arguments)
+            return {"rows": pickle.dumps(list(self._worker.rows(pickle.loads(item["documents"]))))}
+        except SchemaDecodeError as error:
+            return {"rows": pickle.dumps(error)}
+
+
+def _keep_local(stack: ExitStack) -> None:
+    """Ray has no public switch for either of these."""
+    # With the dashboard and usage reports off, its process still starts and asks cloud metadata services.
+    stack.enter_context(patch("ray._private.node.Node.start_api_server"))
+    # Ray's own mode for one machine: its address is the loopback one.
+    stack.enter_context(patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
+    stack.enter_context(patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"))
+
+
+@contextmanager
+def _cluster(address: str | None) -> Iterator[None]:
+    import ray
+
+    with ExitStack() as stack:
+        if not ray.is_initialized():
+            stack.enter_context(patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"))
+            if address in (None, "local"):
+                _keep_local(stack)
+            try:
+                ray.init(
+                    address or "local",
+                    include_dashboard=False,
+                    logging_level=logging.WARNING,
+                    log_to_driver=False,
+                )
+            except (ConnectionError, ValueError) as error:
+                raise SettingsError(f"cannot reach Ray at {address}: {error}") from error
+            stack.callback(ray.shutdown)
+        elif address is not None:
+            raise SettingsError("this process is already connected to Ray, so leave ray_address out")
+        yield
+
+
+def rows(
+    documents: Iterator[Document],
+    count: int,
+    arguments: tuple[Any, ...],
+    workers: int | None,
+    address: str | None,
+) -> Generator[dict[str, Any]]:
+    import ray
+    import ray.data
+
+    task, model, device, dtype = arguments
+    arguments = task, os.path.abspath(model) if os.path.isdir(model) else model, device, dtype
+    with _cluster(address):
+        resources = ray.cluster_resources()
+        cpus, gpus = int(resources.get("CPU", 1)), 0 if str(device) == "cpu" else int(resources.get("GPU", 0))
+        workers = workers or gpus or len(ray.nodes())
+        if workers > (gpus or cpus):
+            raise SettingsError(
+                f"workers={workers}, but Ray has only {gpus or cpus} {'GPUs' if gpus else 'CPUs'}"
+            )
+        smallest = min(
+            int(each["Resources"]["CPU"])
+            for each in ray.nodes()
+            if each["Alive"] and each["Resources"].get("CPU")
+        )
+        threads = 1 if gpus else max(1, smallest // -(-workers * smallest // cpus))
+        size = max(1, min(_CHUNK, count // (4 * workers)))
+        chunks = iter(lambda: list(islice(documents, size)), [])
+        while wave := [
+            {"documents": pickle.dumps(chunk)} for chunk in islice(chunks, _WAVE_CHUNKS_PER_WORKER * workers)
+        ]:
+            dataset = ray.data.from_items(wave, override_num_blocks=len(wave))
+            dataset.context.enable_progress_bars = False
+            dataset = dataset.map(
+                _Actor,  # type: ignore[arg-type]
+                fn_constructor_args=(arguments, threads),
+                compute=ray.data.ActorPoolStrategy(size=workers),
+                num_cpus=threads,
+                num_gpus=int(bool(gpus)),
+                max_restarts=10,
+                max_task_retries=10,
+            )
+            try:
+                for batch in dataset.iter_batches(
+                    batch_size=None, prefetch_batches=0, batch_format="pyarrow"
+                ):
+                    for finished in map(pickle.loads, batch["rows"].to_pylist()):
+                        if isinstance(finished, SchemaDecodeError):
+                            raise finished
+                        yield from finished
+            except ray.exceptions.RayError as error:
+                raise GenerationError(f"Ray gave up; the same command resumes the job: {error}") from error

@@ -1,0 +1,159 @@
+"""The probes of Hollows 2026 (arXiv 2607.09791): how much a penalty depends on the logits' zero point."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import zip_longest
+from typing import Any
+
+import torch
+
+from ..api import host_of
+from ..checks import check_count, check_number
+from ..errors import InputError
+from ..runtime.host import Host
+from ..runtime.identity import model_identity
+from ..runtime.jobs import Job
+from ..runtime.prompts import Encoded
+from ..sampling.reference import apply_penalty
+from ..settings import DEFAULT_MODEL, Generation, Penalty
+from ..storage import digest
+from .reports import PathLike, Report, Row, make_report, mean_share, resumable, share
+
+_PROSE = (
+    "The harbour was dredged twice in the following decade, and by the end of it",
+    "Most of the surviving manuscripts were copied in one scriptorium, where",
+    "The line opened to goods traffic in the spring, but passengers had to wait until",
+    "Although the species is common along the coast, little is known of",
+)
+_JSON = (
+    '[{"name": "Kettle", "price": 24, "tags": ["steel", "kitchen"]}, {"name": "Lamp", "price":',
+    '{"cities": [{"city": "Oslo", "country": "Norway"}, {"city": "Lima", "country": "Peru"},',
+    '{\n  "id": 1,\n  "title": "Rivers",\n  "chapters": [\n    {\n      "title": "Springs",\n      "pages":',
+    '{"log": [{"level": "info", "text": "started"}, {"level": "error", "text": "disk full"},',
+)
+_STRUCTURE = re.compile(rb'\s*[\[\]{}",:][\[\]{}",:\s]*')
+
+
+def evaluate_gauge(
+    model: Any = DEFAULT_MODEL,
+    prefixes: Sequence[str] = _PROSE,
+    *,
+    penalty: float = 1.3,
+    shift: float = 5.0,
+    prefix_tokens: int = 32,
+    max_tokens: int = 200,
+    batch_size: int = 48,
+    device: Any = None,
+    dtype: Any = None,
+    report: PathLike | None = None,
+    progress: bool = True,
+) -> Report:
+    """Continues each prefix greedily with `shift` added to all logits, and with it taken away."""
+    check_number("penalty", penalty, 1, 1e6)
+    check_number("shift", shift, 0, 1e3, above=True)
+    check_count("prefix_tokens", prefix_tokens)
+    check_count("batch_size", batch_size)
+    if (
+        isinstance(prefixes, str)
+        or not prefixes
+        or not all(isinstance(each, str) and each for each in prefixes)
+    ):
+        raise InputError("prefixes must be a list of texts, and not an empty one")
+    counting: dict[str, Any] = {"exempt": "none", "count_prompt": True}
+    penalties = {
+        "stock": Penalty(penalty, form="ctrl", **counting),
+        "normalized": Penalty(penalty, **counting),
+        "presence": Penalty(presence=penalty, **counting),
+        "stock at 1.0": Penalty(form="ctrl", **counting),
+    }
+    arms = {name: Generation(each, max_tokens) for name, each in penalties.items()}
+    host = host_of(model, device, dtype)
+    encode = host.model.tokenizer.encode
+    prompts = {f"prefix {n}": encode(text)[:prefix_tokens] for n, text in enumerate(prefixes, 1)}
+    prompts |= {f"json {n}": encode(text) for n, text in enumerate(_JSON, 1)}
+    settings = {"model": host.model.module.name_or_path, "weights": model_identity(host)}
+    settings |= {"prompts": digest(prompts), "penalty": penalty, "shift": shift, "max_tokens": max_tokens}
+
+    def run(names: set[str]) -> Iterator[Row]:
+        todo = {name: tokens for name, tokens in prompts.items() if name in names}
+        return _cases(host, todo, arms, shift, batch_size)
+
+    cases = resumable(report, settings, list(prompts), run, progress)
+    return make_report(report, "gauge", settings, _summary(cases), cases)
+
+
+def _cases(
+    host: Host, prompts: dict[str, list[int]], arms: dict[str, Generation], shift: float, batch_size: int
+) -> Iterator[Row]:
+    running: dict[int, tuple[str, Counter[str]]] = {}
+
+    def groups() -> Iterator[list[Job]]:
+        for name, tokens in prompts.items():
+            prompt, counts = Encoded(tokens, tokens), Counter[str]()
+            group = [host.free_job(arms["stock at 1.0"], prompt)]
+            group[0].watch = partial(_observe, group[0], arms["stock"].penalty, counts)
+            for settings in arms.values() if name.startswith("prefix") else ():
+                for amount in (shift, -shift):
+                    group.append(host.free_job(settings, prompt))
+                    group[-1].watch = partial(torch.Tensor.add_, other=amount)
+            running[id(group)] = name, counts
+            yield group
+
+    for group in host.run_groups(groups(), batch_size, in_order=False):
+        name, counts = running.pop(id(group))
+        if error := next((job.error for job in group if job.error), None):
+            raise error
+        shifted = {}
+        for arm, up, down in zip(arms, group[1::2], group[2::2], strict=False):
+            pairs = list(zip_longest(up.request.stream, down.request.stream))
+            shifted[arm] = {"tokens": len(pairs), "changed": sum(one != other for one, other in pairs)}
+            shifted[arm] |= (
+                {"texts": [up.request.written, down.request.written]} if shifted[arm]["changed"] else {}
+            )
+        yield {"name": name, "shifted": shifted, "counts": dict(counts)}
+
+
+def _observe(job: Job, stock: Penalty, counts: Counter[str], logits: torch.Tensor) -> None:
+    """On an unpenalised run: what the stock penalty would have done at this step."""
+    seen = sorted({*job.prompt, *job.request.stream})
+    counts.update(seen=len(seen), positive=int((logits[seen] > 0).sum()))
+    top, best = float(logits.max()), int(logits.argmax())
+    if best in seen and _STRUCTURE.fullmatch(job.request.vocabulary.pieces[best]):
+        scores = apply_penalty(logits, seen, stock)
+        unseen = logits.index_fill(0, torch.tensor(seen, device=logits.device), -torch.inf)
+        margin = top * (1 - 1 / stock.repetition) if top > 0 else -top * (stock.repetition - 1)
+        flipped, predicted = int(scores.argmax()) != best, top - float(unseen.max()) < margin
+        counts.update(
+            structural=1, flipped=int(flipped), predicted=int(predicted), agreed=int(flipped == predicted)
+        )
+
+
+def _summary(cases: list[Row]) -> list[Row]:
+    prose = [case for case in cases if case["shifted"]]
+    rows = []
+    for arm in prose[0]["shifted"]:
+        runs = [case["shifted"][arm] for case in prose]
+        rate = mean_share([run["changed"] / max(1, run["tokens"]) for run in runs])
+        rows.append(
+            {
+                "measure": f"tokens changed by the shift: {arm}",
+                "of": sum(run["tokens"] for run in runs),
+                "rate": rate,
+            }
+        )
+    in_prose, in_json = (
+        sum((Counter(case["counts"]) for case in cases if bool(case["shifted"]) == is_prose), Counter[str]())
+        for is_prose in (True, False)
+    )
+    for measure, counts, part, whole in (
+        ("seen tokens with a positive logit", in_prose, "positive", "seen"),
+        ("structural tokens that the stock penalty flips", in_json, "flipped", "structural"),
+        ("structural tokens that the rule says it flips", in_json, "predicted", "structural"),
+        ("steps at which the rule is right", in_json, "agreed", "structural"),
+    ):
+        rows.append({"measure": measure, "of": counts[whole], "rate": share(counts[part], counts[whole])})
+    return rows

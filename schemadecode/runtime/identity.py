@@ -1,0 +1,61 @@
+"""Says which model and settings made a stored result, so that a later run can tell if they changed."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from ..schema.compiled import check_before_loading
+from ..settings import Generation, Options, as_settings
+from ..storage import digest
+from .host import Host
+
+_SAMPLE = 1 << 20
+_MODEL_FILES = (".json", ".safetensors", ".bin", ".jinja", ".model")
+
+
+def model_identity(model: Any) -> str:
+    """A hub name as it is. A folder or a loaded model by a sample of its content, so that it may move."""
+    hashed = hashlib.blake2b(digest_size=8)
+    if isinstance(model, Host):
+        for weights in model.model.module.parameters():
+            hashed.update(weights.detach().flatten()[:256].float().cpu().numpy().tobytes())
+    elif not os.path.isdir(model):
+        return os.fspath(model)
+    else:
+        for path in sorted(Path(model).iterdir()):
+            if path.suffix in _MODEL_FILES and not path.name.endswith(".job.json"):
+                with path.open("rb") as file:
+                    for start in range(0, path.stat().st_size, max(_SAMPLE, path.stat().st_size // 16)):
+                        file.seek(start)
+                        hashed.update(file.read(_SAMPLE))
+    return f"weights {hashed.hexdigest()}"
+
+
+def schema_identity(schema: Any, keywords: Mapping[str, Any]) -> str:
+    """It covers the files and `refs` that the schema uses, and raises if the schema cannot be used."""
+    documents = check_before_loading(schema, keywords).documents
+    return digest([place.schema for place in documents.loaded.values()])
+
+
+def settings_identity(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Only what differs from the defaults, so that a setting added later does not count as a change."""
+    settings, options = as_settings(keywords)
+    given, usual = (asdict(settings) | _layout(options), asdict(Generation()) | _layout(Options()))
+    return _unusual(given, usual)
+
+
+def _layout(options: Options) -> dict[str, Any]:
+    return {"key_order": options.key_order, "indent": options.indent, "digits": options.limits.digits}
+
+
+def _unusual(given: dict[str, Any], usual: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: _unusual(value, usual[name]) if isinstance(usual[name], dict) else value
+        for name, value in given.items()
+        if value != usual[name]
+    }
