@@ -1,6 +1,6 @@
 """Make a language model write JSON that fits a JSON Schema, with penalties that do not damage it.
 
-The names in `__all__` are the public surface. Every module below this one is private.
+The names in `__all__`, here and in `schemadecode.evaluation`, are the public surface. The rest is private.
 """
 
 from __future__ import annotations
@@ -14,44 +14,72 @@ from .errors import (
     GenerationError,
     InputError,
     ModelError,
+    PenaltyWarning,
     SchemaDecodeError,
     SchemaError,
     SchemaWarning,
     SettingsError,
+    StorageError,
 )
 from .settings import Penalty
 
 if TYPE_CHECKING:
     from .api import Engine, generate_json
+    from .batch.job import Summary, extract
+    from .batch.tables import convert
     from .decoding.grammar import compile_schema
-    from .runtime.results import Result
+    from .evaluation.calibration import Calibration, calibrate
+    from .integrations.hosted import generate_hosted
+    from .integrations.json_processor import JsonLogitsProcessor
+    from .integrations.penalty_processor import PenaltyLogitsProcessor
+    from .runtime.results import Result, Update
     from .sampling.reference import apply_penalty
 
 __all__ = [
     "BudgetError",
     "BudgetWarning",
+    "Calibration",
     "Engine",
     "GenerationError",
     "InputError",
+    "JsonLogitsProcessor",
     "ModelError",
     "Penalty",
+    "PenaltyLogitsProcessor",
+    "PenaltyWarning",
     "Result",
     "SchemaDecodeError",
     "SchemaError",
     "SchemaWarning",
     "SettingsError",
+    "StorageError",
+    "Summary",
+    "Update",
     "apply_penalty",
+    "calibrate",
     "compile_schema",
+    "convert",
+    "extract",
+    "generate_hosted",
     "generate_json",
 ]
 
 # Loaded on first use: torch takes seconds to import, and `schemadecode check` does not need it.
 _LAZY = {
+    "Calibration": ".evaluation.calibration",
     "Engine": ".api",
+    "JsonLogitsProcessor": ".integrations.json_processor",
+    "PenaltyLogitsProcessor": ".integrations.penalty_processor",
     "Result": ".runtime.results",
-    "generate_json": ".api",
-    "compile_schema": ".decoding.grammar",
+    "Summary": ".batch.job",
+    "Update": ".runtime.results",
     "apply_penalty": ".sampling.reference",
+    "calibrate": ".evaluation.calibration",
+    "compile_schema": ".decoding.grammar",
+    "convert": ".batch.tables",
+    "extract": ".batch.job",
+    "generate_hosted": ".integrations.hosted",
+    "generate_json": ".api",
 }
 
 

@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 
 from schemadecode import Engine, compile_schema
+from schemadecode.cli import main
 from schemadecode.evaluation.masks import accepts as accepts_tokens
 from schemadecode.settings import DEFAULT_MODEL
-from tests.tiny import make_model, make_tokenizer
+from tests.tiny import Scripted, make_model, make_tokenizer
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -26,6 +27,25 @@ def model(tokenizer):
 @pytest.fixture(scope="session")
 def engine(model, tokenizer):
     return Engine((model, tokenizer))
+
+
+@pytest.fixture(scope="session")
+def wanting(tokenizer):
+    """An engine whose model wants to write the given text."""
+    return lambda text, **settings: Engine((Scripted(tokenizer, text, **settings), tokenizer))
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command, and gives its exit code, stdout and stderr."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(each) for each in arguments])
+        return stop.value.code, *capsys.readouterr()
+
+    return run
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,9 @@ import json
 import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+from transformers.modeling_outputs import CausalLMOutputWithPast
+
+from schemadecode.text.vocabulary import vocabulary_of
 
 CHAT_TEMPLATE = (
     "{% for message in messages %}<|start|>{{ message.role }}\n{{ message.content }}<|end|>\n{% endfor %}"
@@ -68,3 +71,36 @@ def make_model(tokenizer, family="llama", **overrides):
         torch.manual_seed(0)
         config = transformers.AutoConfig.for_model(family, **(common | settings | overrides))
         return transformers.AutoModelForCausalLM.from_config(config).eval()
+
+
+class Scripted(torch.nn.Module):
+    """A model that wants to write `text`, and to stop after it. Once steered off it, it has no preference.
+
+    It keeps no cache, so each step shows it the whole line.
+    """
+
+    name_or_path = "scripted"
+
+    def __init__(self, tokenizer, text, strength=10.0):
+        super().__init__()
+        self.config = transformers.LlamaConfig(vocab_size=len(tokenizer), eos_token_id=tokenizer.eos_token_id)
+        self.head = torch.nn.Linear(1, len(tokenizer))
+        self._pieces, self._text, self._strength = vocabulary_of(tokenizer).pieces, text.encode(), strength
+
+    def get_output_embeddings(self):
+        return self.head
+
+    def forward(self, input_ids, attention_mask=None, use_cache=None):
+        logits = torch.zeros(len(input_ids), 1, len(self._pieces))
+        for row, tokens in enumerate(input_ids.tolist()):
+            answer = b"".join(self._pieces[token] for token in tokens).rpartition(b"assistant\n")[2]
+            if self._text.startswith(answer):
+                rest = self._text[len(answer) :]
+                fitting = [
+                    token for token, piece in enumerate(self._pieces) if piece and rest.startswith(piece)
+                ]
+                best = max(
+                    fitting, key=lambda token: len(self._pieces[token]), default=self.config.eos_token_id
+                )
+                logits[row, 0, best] = self._strength
+        return CausalLMOutputWithPast(logits=logits)

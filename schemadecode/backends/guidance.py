@@ -19,6 +19,17 @@ _LIMITS = LLParserLimits(
 )
 
 
+def check_grammar(lark: str) -> None:
+    is_error, messages = LLMatcher.validate_grammar_with_warnings(lark, limits=_LIMITS)
+    if is_error:
+        raise _refusal(messages[0])
+
+
+def _refusal(message: str) -> SchemaError:
+    reason = message.splitlines()[0][:300]
+    return SchemaError(f"llguidance cannot compile the grammar, so simplify the schema: {reason}")
+
+
 class GuidanceEngine:
     __slots__ = ("_matcher",)
 
@@ -29,9 +40,7 @@ class GuidanceEngine:
     def compile(cls, lark: str, vocabulary: Vocabulary) -> GuidanceEngine:
         matcher = LLMatcher(vocabulary.lexer, lark, log_level=0, limits=_LIMITS)
         if matcher.is_error():
-            raise SchemaError(
-                f"llguidance cannot compile the grammar, so simplify the schema: {matcher.get_error().splitlines()[0][:300]}"
-            )
+            raise _refusal(matcher.get_error())
         return cls(matcher)
 
     def copy(self) -> GuidanceEngine:

@@ -25,7 +25,7 @@ class Writer(ABC):
         self.layout = layout
         self.guarded: dict[tuple[str, str], None] = {}
         self.is_loose = False  # whether the whole of the exact matcher must run beside this grammar
-        self.has_free_keys = False
+        self.may_repeat_keys = False
 
     @abstractmethod
     def literal(self, text: bytes) -> str: ...
@@ -102,7 +102,7 @@ class Writer(ABC):
         )
 
     def _object(self, machine: ObjectMachine, depth: int) -> str:
-        self.has_free_keys |= bool(machine.free)
+        self.may_repeat_keys |= bool(machine.free)
         # After any start, an unconstrained key can still become a new one. Other keys need a look ahead.
         self.is_loose |= not all(member.key and member.key.is_endless for member in machine.free)
         if machine.low > 1 or machine.high < math.inf or machine.demands:
@@ -139,7 +139,7 @@ class Writer(ABC):
         if indices:
             if exact := self.in_any_order(required + optional, free, closes, depth):
                 return self.share(exact)
-            self.is_loose = True
+            self.is_loose = self.may_repeat_keys = True
             if required and (partly := self.in_any_order(required, optional + free, closes, depth)):
                 return self.share(partly)
             self._loosen(machine.origins, ("required",) if required else ())

@@ -74,7 +74,7 @@ class Grammar:
         guard: ExactGuard | KeyGuard | None = None
         if compiled.writer.is_loose:
             guard = ExactGuard(compiled.start(), compiled.endings)
-        elif compiled.writer.has_free_keys:
+        elif compiled.writer.may_repeat_keys:
             guard = KeyGuard()
         return Matcher(compiled.engine.copy(), compiled.vocabulary, guard)
 

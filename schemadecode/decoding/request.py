@@ -151,12 +151,25 @@ class Request:
         self._run_ahead()
         return True
 
-    def fallback_tokens(self) -> list[int]:
+    def insist(self, token: int) -> bool:
+        """`offer`, for a token that another loop has already written: it is too late to call it a loop."""
+        guard = self._loop_guard
+        if guard is None or self.is_reasoning or self.judge(token).loop is None:
+            return self.offer(token)
+        self._loop_guard = None
+        verdict = self.judge(token)
+        self._loop_guard = guard
+        if verdict.position is not None:
+            self._take(token, verdict.position, verdict.ending)
+            self._run_ahead()
+        return verdict.position is not None
+
+    def _fallback_tokens(self) -> list[int]:
         """Tokens that start the known ending. With closing on, one of them is sure to be taken."""
         ending = self._known_ending()
         return self.vocabulary.starting(ending) if ending else list(self.vocabulary.eos)
 
-    def plain_tokens_are_alike(self) -> bool:
+    def _plain_tokens_are_alike(self) -> bool:
         """Whether one token of whole characters stands for all such tokens of the mask."""
         position = self.position
         return (
@@ -164,6 +177,12 @@ class Request:
             and not position.partial
             and all(_takes_any_text(state) for _, state in position.live)
         )
+
+    def plain_tokens_end_alike(self) -> bool:
+        """Whether, on top of that, the same ending is sure to follow each of them."""
+        position = self.position
+        is_alone = position.phase is Phase.STRING and len(position.live) == 1
+        return is_alone and not position.frame.needs_values and self._plain_tokens_are_alike()
 
     def _left(self) -> int:
         return int(min(self.settings.max_tokens - len(self.tokens), self._room - len(self.stream)))
@@ -261,7 +280,7 @@ class Request:
             self.loops[verdict.loop], self._struck = None, True
         is_plain = vocabulary.whole_characters[token >> 3] >> (token & 7) & 1
         ends_string = verdict.over_budget or (self._loop_guard and self._loop_guard.strikes >= 2)
-        if is_plain and ends_string and self.plain_tokens_are_alike():
+        if is_plain and ends_string and self._plain_tokens_are_alike():
             mask &= ~vocabulary.whole_characters
         mask[token >> 3] &= 255 ^ 1 << (token & 7)
         self._refusals += 1
@@ -272,7 +291,7 @@ class Request:
             and (self._closes or verdict.loop is not None)
         ):
             self._mask = vocabulary.packed(
-                [each for each in self.fallback_tokens() if self.judge(each).position]
+                [each for each in self._fallback_tokens() if self.judge(each).position]
             )
             if not self._mask.any():
                 raise GenerationError("no token leads on to a valid document", self.written)

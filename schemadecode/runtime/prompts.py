@@ -30,15 +30,10 @@ class Prompter:
         self._controls = re.compile(f"(?={'|'.join(map(re.escape, controls)) or '(?!)'})(.)", re.DOTALL)
 
     def encode(self, prompt: Prompt, schema_text: str, settings: Generation) -> Encoded:
-        messages = _as_messages(prompt)
-        if settings.show_schema or (
-            settings.show_schema is None and (prompt is None or isinstance(prompt, str))
-        ):
-            # The schema goes first, so that the prompts of a batch share it as a prefix.
-            messages[0]["content"] = (
-                f"Answer with JSON that fits this schema:\n{schema_text}\n\n{messages[0]['content']}"
-            )
-        elif isinstance(prompt, str) and not self._tokenizer.chat_template:
+        is_text = prompt is None or isinstance(prompt, str)
+        shows_schema = is_text if settings.show_schema is None else settings.show_schema
+        messages = as_messages(prompt, schema_text if shows_schema else None)
+        if not shows_schema and isinstance(prompt, str) and not self._tokenizer.chat_template:
             tokens = self._ids(prompt, with_start=True) or self._start()
             return Encoded(tokens, tokens if settings.penalty.count_prompt else [])
 
@@ -86,7 +81,7 @@ class Prompter:
         return [self._tokenizer.eos_token_id if start is None else start]
 
 
-def _as_messages(prompt: Prompt) -> list[dict[str, Any]]:
+def as_messages(prompt: Prompt, schema_text: str | None) -> list[dict[str, Any]]:
     if prompt is None or isinstance(prompt, str):
         prompt = [{"role": "user", "content": "Write one realistic example." if prompt is None else prompt}]
     if not isinstance(prompt, Sequence) or isinstance(prompt, bytes) or not prompt:
@@ -101,4 +96,9 @@ def _as_messages(prompt: Prompt) -> list[dict[str, Any]]:
             )
         if re.search("[\ud800-\udfff]", message["content"]):
             raise InputError(f"message {index} holds half of a surrogate pair, which is not a character")
-    return [dict(message) for message in prompt]
+    messages = [dict(message) for message in prompt]
+    if schema_text is not None:
+        # The schema goes first, so that the prompts of a batch share it as a prefix.
+        first = messages[0]["content"]
+        messages[0]["content"] = f"Answer with JSON that fits this schema:\n{schema_text}\n\n{first}"
+    return messages

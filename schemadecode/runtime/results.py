@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from ..decoding.request import Request
-from ..errors import GenerationError
 from ..schema.source import child_pointer
+from ..schema.values import checked_value
 from .jobs import Job
 
 
@@ -42,36 +42,17 @@ def result_of(job: Job, adapter: Any = None) -> Result:
         raise job.error
     request: Request = job.request
     text = request.written
-    try:
-        value = json.loads(text)
-        fault = request.compiled.schema.validator.fault(value)
-    except (ValueError, RecursionError) as error:
-        raise GenerationError(f"the output cannot be parsed: {error}", text) from error
-    if fault:
-        raise GenerationError(f"the output failed the last check against the schema: {fault}", text)
     return Result(
-        value if adapter is None else _instance(adapter, text),
+        checked_value(text, request.compiled.schema.validator, adapter),
         text,
         request.tokens,
         "closed" if request.closed else "complete",
         tuple(request.closed),
         tuple(request.loops),
         request.reasoning.text.decode(errors="replace") if request.reasoning else None,
-        _confidence(value, "", request.logprobs) if request.settings.confidence else None,
+        _confidence(json.loads(text), "", request.logprobs) if request.settings.confidence else None,
         len(job.prompt),
     )
-
-
-def _instance(adapter: Any, text: str) -> Any:
-    from pydantic import ValidationError
-
-    try:
-        return adapter.validate_json(text)
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = "".join(f"/{step}" for step in first["loc"]) or "the root"
-        message = f"the output fits the schema, but the type's own validation refuses {place}: {first['msg']}"
-        raise GenerationError(message, text) from error
 
 
 def _confidence(value: Any, pointer: str, logprobs: dict[str, float]) -> dict[str, float]:

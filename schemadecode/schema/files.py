@@ -42,12 +42,12 @@ def read_file(path: Path, limits: Limits) -> Any:
 
 def parse_json(text: str, name: str) -> Any:
     try:
-        return json.loads(text.lstrip("\ufeff"), object_pairs_hook=_without_repeats)
+        return json.loads(text.lstrip("\ufeff"), object_pairs_hook=without_repeats)
     except (ValueError, RecursionError) as error:
         raise SchemaError(f"{name} is not valid JSON: {error}") from error
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     members: dict[str, Any] = {}
     for key, value in pairs:
         if members.setdefault(key, value) != value:
@@ -74,7 +74,7 @@ def _yaml_loader() -> Any:
 
         def construct_mapping(self, node: Any, deep: bool = False) -> Any:
             own = [(str(key.value), id(value)) for key, value in node.value if key.value != "<<"]
-            _without_repeats(own)
+            without_repeats(own)
             self.flatten_mapping(node)
             return {str(key.value): self.construct_object(value, deep) for key, value in node.value}
 

@@ -1,0 +1,74 @@
+"""What a schema's grammar holds and what it leaves to guards. No tokenizer is needed."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from ..schema import drafts
+from ..schema.compiled import CompiledSchema, check_before_loading
+from ..schema.formats import format_names
+from ..settings import as_options
+from ..text.layout import Layout
+from .guidance import check_grammar
+from .lark import LarkWriter
+
+Entry = tuple[str, str]  # JSON pointer, keyword
+
+
+class Survey(NamedTuple):
+    draft: str
+    grammar: list[Entry]
+    guard: list[Entry]
+    also_guarded: list[str]  # rules of JSON itself
+    annotations: list[Entry]
+    warnings: list[str]
+
+
+def _lowered(schema: Any, options: Mapping[str, Any]) -> tuple[CompiledSchema, LarkWriter]:
+    compiled = check_before_loading(schema, options)
+    compiled.validator  # noqa: B018  (generation would refuse a schema that it refuses)
+    writer = LarkWriter(compiled.root, Layout(as_options(options).indent))
+    check_grammar(writer.text)
+    return compiled, writer
+
+
+def _also_guarded(writer: LarkWriter) -> list[str]:
+    return ["no key stands twice in an object"] if writer.may_repeat_keys else []
+
+
+def survey(schema: Any, options: Mapping[str, Any]) -> Survey:
+    compiled, writer = _lowered(schema, options)
+    idle = {(each.pointer, each.keyword) for each in compiled.warnings}
+    warnings = list(dict.fromkeys(map(str, compiled.warnings)))
+    found = Survey(drafts.NAMES[compiled.documents.root.draft], [], [], _also_guarded(writer), [], warnings)
+    for pointer, keywords in {place.pointer: place.schema for place in compiled.places}.items():
+        for keyword, value in keywords.items():
+            entry = pointer, keyword
+            if keyword in drafts.PLUMBING or entry in idle:
+                continue
+            is_annotation = (
+                value not in format_names() if keyword == "format" else keyword not in drafts.CONSTRAINTS
+            )
+            (
+                found.guard
+                if entry in writer.guarded
+                else found.annotations
+                if is_annotation
+                else found.grammar
+            ).append(entry)
+    return found
+
+
+def exported(schema: Any, options: Mapping[str, Any]) -> tuple[str, list[str]]:
+    """The grammar, and notes on what a host will not enforce, which it also holds as comments."""
+    compiled, writer = _lowered(schema, options)
+    lost = [f"{keyword} at {pointer or 'the root'}" for pointer, keyword in writer.guarded]
+    notes = [f"this grammar does not enforce {each}" for each in lost]
+    notes += [f"this grammar does not enforce that {each}" for each in _also_guarded(writer)]
+    notes += map(str, compiled.warnings)
+    # Hosts know the dialect by its first line.
+    header, _, rules = writer.text.partition("\n")
+    comments = [f"// {json.dumps(note, ensure_ascii=False)[1:-1]}" for note in notes]
+    return "\n".join([header, *comments, rules, ""]), notes

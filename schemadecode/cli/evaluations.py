@@ -1,0 +1,164 @@
+"""`schemadecode eval`. Each command passes its arguments to the function of `schemadecode.evaluation`."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option, Typer
+
+from ..settings import DEFAULT_MAX_TOKENS, DEFAULT_MODEL
+from . import options
+from .options import APP_SETTINGS, FAILED, PENALTY_HELP, parse_penalty, read_lines, with_generation_options
+
+app = Typer(help="Measure what masks and penalties do to a model and its schemas.", **APP_SETTINGS)
+
+ReportFolder = Annotated[Path | None, Option(metavar="DIR", help="Write report.json and report.html here.")]
+Limit = Annotated[int | None, Option(help="Use only this many.")]
+
+
+def _print_table(rows: list[dict[str, Any]]) -> None:
+    from ..evaluation.tables import grid
+
+    lines = grid(rows)
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def _run(name: str, given: dict[str, Any]) -> dict[str, Any]:
+    from .. import evaluation
+
+    arguments = {key: value for key, value in given.items() if value is not None}
+    report = getattr(evaluation, name)(**arguments.pop("keywords", {}), **arguments)
+    _print_table(report["summary"])
+    if given["report"]:
+        print(f"The report is in {given['report'] / 'report.html'}", file=sys.stderr)
+    return report
+
+
+@app.command()
+def validity(
+    path: Annotated[Path, Argument(help="A JSONSchemaBench checkout, or any folder of schemas.")],
+    model: options.Model = DEFAULT_MODEL,
+    penalties: Annotated[
+        list[str] | None,
+        Option("--penalty", help=f"{PENALTY_HELP}. Repeat it to sweep.  [default: 1.0 1.1 1.3]"),
+    ] = None,
+    arms: Annotated[
+        list[str] | None, Option("--arm", help="Such as mask-stock or ours.  [default: all]")
+    ] = None,
+    max_tokens: int = DEFAULT_MAX_TOKENS,
+    preset: Annotated[str | None, Option(help="paper: the schemas that Hollows 2026 used.")] = None,
+    limit: Limit = None,
+    seed: Annotated[int, Option(help="Picks the sample of --limit schemas.")] = 0,
+    batch_size: Annotated[int | None, Option(help="Outputs at a time.")] = None,
+    device: options.Device = None,
+    dtype: options.Dtype = None,
+    report: ReportFolder = None,
+    progress: options.Progress = True,
+) -> None:
+    """How often the output fits its schema, for each way of masking and penalising."""
+    swept = {"penalties": [*map(parse_penalty, penalties)] if penalties else None, "arms": arms or None}
+    given = {name: value for name, value in locals().items() if name != "swept"}
+    for case in _run("evaluate_validity", given | swept)["cases"]:
+        if case["unreadable"]:
+            print(f"warning: {case['name']} is left out: {case['unreadable']}", file=sys.stderr)
+
+
+@app.command()
+def masks(
+    path: Annotated[Path, Argument(help="A checkout of MaskBench or of the JSON Schema Test Suite.")],
+    tokenizer: options.Model = DEFAULT_MODEL,
+    key_order: Annotated[str | None, Option(help="[default: any for the test suite, else schema]")] = None,
+    every: Annotated[int, Option(help="Take one schema in this many.")] = 1,
+    report: ReportFolder = None,
+    progress: options.Progress = True,
+) -> None:
+    """Score the masks on labelled instances, with no model."""
+    _run("evaluate_masks", locals())
+
+
+@app.command()
+@with_generation_options
+def extraction(
+    path: Annotated[Path, Argument(help="Rows with a text and an `expected` record.")],
+    schema: options.Schema,
+    model: options.Model = DEFAULT_MODEL,
+    limit: Limit = None,
+    text_field: options.TextField = "text",
+    instruction: options.Instruction = None,
+    template: options.Template = None,
+    examples: options.Examples = None,
+    batch_size: options.BatchSize = None,
+    device: options.Device = None,
+    dtype: options.Dtype = None,
+    report: ReportFolder = None,
+    progress: options.Progress = True,
+    **keywords: Any,
+) -> None:
+    """Field accuracy against expected records."""
+    _run("evaluate_extraction", locals())
+
+
+@app.command()
+def gauge(
+    model: options.Model = DEFAULT_MODEL,
+    prefixes: Annotated[Path | None, Option(help="A text on each line.  [default: four built in]")] = None,
+    penalty: float = 1.3,
+    shift: Annotated[float, Option(help="What is added to all logits, and taken away.")] = 5.0,
+    prefix_tokens: int = 32,
+    max_tokens: int = 200,
+    batch_size: Annotated[int | None, Option(help="Outputs at a time.")] = None,
+    device: options.Device = None,
+    dtype: options.Dtype = None,
+    report: ReportFolder = None,
+    progress: options.Progress = True,
+) -> None:
+    """How much a penalty depends on the zero point of a model's logits."""
+    _run("evaluate_gauge", locals() | {"prefixes": prefixes and read_lines(prefixes)})
+
+
+@app.command()
+@with_generation_options
+def explain(
+    schema: options.Schema,
+    prompt: Annotated[str | None, Argument()] = None,
+    model: options.Model = DEFAULT_MODEL,
+    device: options.Device = None,
+    dtype: options.Dtype = None,
+    report: ReportFolder = None,
+    **keywords: Any,
+) -> None:
+    """One generation, token by token: its role, and its probability before and after the penalty."""
+    steps = _run("explain", locals())["cases"]
+    from ..evaluation.tables import step_rows
+
+    print()
+    _print_table(step_rows(steps))
+
+
+@app.command()
+def suite(
+    path: Annotated[Path, Argument(help="A YAML or TOML file of cases.")],
+    baseline: Annotated[Path | None, Option(help="[default: every failed check counts]")] = None,
+    update: Annotated[bool, Option("--update", help="Write the baseline.")] = False,
+    allow_changes: Annotated[
+        bool, Option("--allow-changes", help="Compare with a baseline made with other settings.")
+    ] = False,
+    model: Annotated[str | None, Option(help="[default: the one in the file]")] = None,
+    junit: Annotated[Path | None, Option(help="Write JUnit XML here.")] = None,
+    device: options.Device = None,
+    dtype: options.Dtype = None,
+    report: ReportFolder = None,
+    progress: options.Progress = True,
+) -> None:
+    """Run your own cases, and exit with 1 if any got worse."""
+    worse = [case for case in _run("run_suite", locals())["cases"] if case["worse"]]
+    from ..evaluation.suite import complaint
+
+    for case in worse:
+        print(complaint(case))
+    if worse:
+        raise Exit(FAILED)

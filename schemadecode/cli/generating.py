@@ -1,0 +1,128 @@
+"""The commands that run a model for its output."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from ..settings import DEFAULT_MODEL
+from . import options
+from .options import FAILED, INTERRUPTED, read_lines, with_generation_options
+
+
+def _tell(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+@with_generation_options
+def generate(
+    schema: options.Schema,
+    prompt: Annotated[str | None, Argument(help="'-' reads stdin.  [default: ask for an example]")] = None,
+    model: options.Model = DEFAULT_MODEL,
+    device: options.Device = None,
+    dtype: options.Dtype = None,
+    **keywords: Any,
+) -> None:
+    """Print one document that fits a schema. Notes on it go to stderr."""
+    from ..schema.compiled import check_before_loading
+
+    check_before_loading(schema, keywords)
+    from ..api import Engine
+
+    prompt = sys.stdin.read() if prompt == "-" else prompt
+    result = Engine(model, device=device, dtype=dtype).generate(schema, prompt, **keywords)
+    print(result.text)
+    for pointer in result.closed:
+        _tell(f"warning: {pointer or 'the root'} was closed early to fit the budget: raise --max-tokens")
+    for pointer in result.loops:
+        _tell(f"note: a loop was broken at {pointer or 'the root'}")
+    if result.reasoning is not None:
+        _tell(f"reasoning: {result.reasoning}")
+    for pointer, probability in (result.confidence or {}).items():
+        _tell(f"confidence: {probability:.3f} at {pointer or 'the root'}")
+
+
+@with_generation_options
+def extract(
+    input: Annotated[str, Argument(help="JSONL, JSON, CSV, TSV, Parquet, a folder of text files, or '-'.")],
+    schema: options.Schema,
+    output: Annotated[Path, Option(help="The JSONL file to write or resume.")],
+    model: options.Model = DEFAULT_MODEL,
+    text_field: options.TextField = "text",
+    id_field: Annotated[str | None, Option(help="[default: id, or else the row's number]")] = None,
+    instruction: options.Instruction = None,
+    template: options.Template = None,
+    examples: options.Examples = None,
+    format: Annotated[str | None, Option(help="The input's, if it is not detected.")] = None,
+    encoding: Annotated[str | None, Option(help="The input's, if it is not detected.")] = None,
+    retry_failed: Annotated[bool, Option("--retry-failed", help="Run the error rows again.")] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Start again instead of resuming.")] = False,
+    batch_size: options.BatchSize = None,
+    workers: Annotated[int | None, Option(help="Run this many models on Ray.")] = None,
+    ray_address: Annotated[str | None, Option(help="A Ray cluster.  [default: a local Ray]")] = None,
+    device: options.Device = None,
+    dtype: options.Dtype = None,
+    progress: options.Progress = True,
+    **keywords: Any,
+) -> None:
+    """Write a record for each document of a file. The same command again resumes the job."""
+    given = locals().copy()
+    try:
+        from ..batch.job import extract as run_job
+
+        summary = run_job(**given.pop("keywords"), **given)
+    except KeyboardInterrupt:
+        _tell(f"Stopped. The finished rows are in {output}, and the same command goes on from there.")
+        raise Exit(INTERRUPTED) from None
+    resumed = f", {summary.resumed:,} of them from before" if summary.resumed else ""
+    _tell(
+        f"{summary.rows:,} rows in {output} after {summary.seconds:,.1f} s{resumed}: "
+        f"{summary.complete:,} complete, {summary.closed:,} closed early, {summary.errors:,} failed."
+    )
+    for count, note in (
+        (summary.closed, "ran out of budget; see `closed`, and raise --max-tokens"),
+        (summary.loops, "had a loop broken; see `loops`"),
+        (summary.duplicates, "repeat an earlier id; see `duplicate_of`"),
+        (summary.errors, "failed; see `error`, and run them again with --retry-failed"),
+    ):
+        if count:
+            _tell(f"  {count:,} {note}")
+    if summary.errors:
+        raise Exit(FAILED)
+
+
+def convert(
+    output: Annotated[Path, Argument(help="The JSONL file that `extract` wrote.")],
+    table: Annotated[Path, Argument(help="A .csv or .parquet file to write.")],
+) -> None:
+    """Turn a job's output into a table."""
+    from ..batch.tables import convert as write_table
+
+    _tell(f"{write_table(output, table):,} rows in {table}")
+
+
+def calibrate(
+    prompts: Annotated[Path, Argument(help="A text file with a prompt on each line.")],
+    stock: Annotated[float, Option(help="The repetition_penalty that you use now.")],
+    model: options.Model = DEFAULT_MODEL,
+    max_tokens: int = 128,
+    device: options.Device = None,
+    dtype: options.Dtype = None,
+) -> None:
+    """Find the penalty that suppresses as much repetition as your stock one."""
+    from ..evaluation.calibration import calibrate as search
+
+    found = search(model, read_lines(prompts), stock, max_tokens=max_tokens, device=device, dtype=dtype)
+    frequency = f",frequency={found.penalty.frequency}" if found.penalty.frequency else ""
+    print(f"--penalty {found.penalty.repetition}{frequency}")
+    _tell(
+        f"Repetition: {found.rate:.1%} with it, {found.stock_rate:.1%} stock, {found.unpenalised_rate:.1%} with none."
+    )
+    if not found.factor_suffices:
+        _tell("The factor alone cannot match the stock penalty here, so it takes a frequency term.")
+    if not found.matches:
+        _tell("Even so, it repeats more than the stock penalty does.")
+        raise Exit(FAILED)

@@ -1,0 +1,132 @@
+"""Options that several commands share. Each is named after its keyword in the Python API."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from ..errors import InputError, SettingsError
+from ..settings import DEFAULT_BATCH_SIZE, DEFAULT_MAX_TOKENS, Penalty, as_penalty
+
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+APP_SETTINGS: dict[str, Any] = {
+    "no_args_is_help": True,
+    "add_completion": False,
+    "rich_markup_mode": None,
+    "pretty_exceptions_enable": False,
+}
+SCHEMA_HELP = "A JSON or YAML file, JSON text, or the name of a ready-made schema."
+PENALTY_HELP = "The repetition factor, other terms, or both: 1.3,frequency=0.3,dry_multiplier=0.8"
+
+Schema = Annotated[str, Option(help=SCHEMA_HELP)]
+Model = Annotated[str, Option(help="A hub name or a folder.")]
+Device = Annotated[str | None, Option(help="Such as cpu or cuda:0.  [default: the best one here]")]
+Dtype = Annotated[str | None, Option(help="float32, float16 or bfloat16.  [default: by the device]")]
+BatchSize = Annotated[int | None, Option(help=f"Documents at a time.  [default: {DEFAULT_BATCH_SIZE}]")]
+TextField = Annotated[str, Option(help="The field or column that holds the document.")]
+Instruction = Annotated[str | None, Option(help="What to do with each document.")]
+Template = Annotated[str | None, Option(help="Each row's prompt, with {text} or other fields in braces.")]
+Examples = Annotated[Path | None, Option(help="Worked examples: rows with the text and an `expected` value.")]
+Progress = Annotated[bool, Option(help="Show a progress bar.")]
+
+_GRAMMAR = {
+    "key_order": (str, Option(help="schema, or any.  [default: schema]")),
+    "indent": (int, Option(help="Spaces per level.  [default: one line]")),
+    "refs": (list[str], Option("--ref", metavar="URI=FILE", help="A schema that $ref may name.")),
+    "limits": (list[str], Option("--set-limit", metavar="NAME=N", help="A limit on the schema's size.")),
+}
+_GENERATION = {
+    "penalty": (str, Option(help=PENALTY_HELP)),
+    "max_tokens": (int, Option(help=f"The budget for each document.  [default: {DEFAULT_MAX_TOKENS}]")),
+    "on_budget": (str, Option(help="close the document in time, or error.  [default: close]")),
+    "loop_guard": (bool, Option("--loop-guard/--no-loop-guard", help="[default: on with a penalty]")),
+    "temperature": (float, Option(help="[default: 0, greedy]")),
+    "top_k": (int, Option(help="Sample among this many tokens.")),
+    "top_p": (float, Option(help="Sample among the tokens that hold this much probability.")),
+    "min_p": (float, Option(help="Drop tokens below this share of the best one's probability.")),
+    "seed": (int, Option(help="Makes sampling repeatable.")),
+    "show_schema": (bool, Option("--show-schema/--no-show-schema", help="In the prompt.  [default: shown]")),
+    "reasoning_end": (str, Option(help="Let the model write freely up to this marker first.")),
+    "reasoning_tokens": (int, Option(help="The budget for that reasoning.")),
+    "confidence": (bool, Option("--confidence", help="Give each field's probability.")),
+    "backend": (str, Option(help="auto, llguidance or fsm.")),
+    **_GRAMMAR,
+}
+
+Command = Callable[..., None]
+
+
+def parse_penalty(text: str) -> Penalty:
+    """A number, `name=value` pairs after it or alone, or a JSON object."""
+    if text.lstrip().startswith("{"):
+        return as_penalty(_value(text))
+    first, *rest = text.split(",")
+    terms = _pairs("--penalty", [first if "=" in first else f"repetition={first}", *rest])
+    return as_penalty({name: _value(value) for name, value in terms.items()})
+
+
+def read_lines(path: Path) -> list[str]:
+    try:
+        raw = path.read_bytes()
+        lines = [line for line in raw.decode(json.detect_encoding(raw)).splitlines() if line.strip()]
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"cannot read {path} as UTF-8 or UTF-16 text: {error}") from error
+    if not lines:
+        raise InputError(f"{path} holds no text")
+    return lines
+
+
+def _value(text: str) -> Any:
+    for parse in (json.loads, float):
+        try:
+            return parse(text)
+        except ValueError:
+            pass
+    return text
+
+
+def _pairs(flag: str, entries: list[str]) -> dict[str, str]:
+    for entry in entries:
+        if "=" not in entry:
+            raise SettingsError(f"{flag} takes NAME=VALUE, not {entry!r}")
+    return {name.strip(): value.strip() for name, _, value in (entry.rpartition("=") for entry in entries)}
+
+
+_PARSERS: dict[str, Callable[[Any], Any]] = {
+    "penalty": parse_penalty,
+    "refs": lambda entries: _pairs("--ref", entries),
+    "limits": lambda entries: {name: _value(each) for name, each in _pairs("--set-limit", entries).items()},
+}
+
+
+def _taking(shared: dict[str, Any], command: Command) -> Command:
+    """Replaces the command's `**keywords` by the shared options. It receives only those that were given."""
+    signature = inspect.signature(command, eval_str=True)
+    own = [each for each in signature.parameters.values() if each.kind is not each.VAR_KEYWORD]
+    added = [
+        inspect.Parameter(
+            name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
+        )
+        for name, (kind, option) in shared.items()
+    ]
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        chosen = {name: value for name in shared if (value := given.pop(name)) not in (None, [])}
+        command(
+            **given, **{name: _PARSERS.get(name, lambda same: same)(each) for name, each in chosen.items()}
+        )
+
+    run.__signature__ = signature.replace(parameters=own + added)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in own + added}
+    return run
+
+
+with_grammar_options = functools.partial(_taking, _GRAMMAR)
+with_generation_options = functools.partial(_taking, _GENERATION)

@@ -1,0 +1,1 @@
+"""Routes into other people's loops: transformers, Outlines and hosted models."""

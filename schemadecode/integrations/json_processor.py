@@ -1,0 +1,137 @@
+"""`JsonLogitsProcessor`: mask, guards, penalty and closing inside transformers' `generate`, and Outlines."""
+
+from __future__ import annotations
+
+import math
+import sys
+import warnings
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import torch
+from transformers import LogitsProcessor
+
+from ..checks import check_count
+from ..decoding.grammar import Compiled, compile_for_writing
+from ..decoding.request import Request
+from ..errors import BudgetError, BudgetWarning, GenerationError, InputError, SettingsError
+from ..runtime.jobs import Job
+from ..runtime.results import Result, result_of
+from ..schema.source import load
+from ..settings import Penalty, as_penalty, as_settings
+from ..text.vocabulary import vocabulary_of
+from .penalty_processor import NO_STOCK_PENALTY, counted_tokens
+from .prefixes import Calls, State
+from .vetting import Following, vetted_scores
+
+_HOSTS_OWN = ("temperature", "top_k", "top_p", "min_p", "seed", "show_schema", "confidence")
+
+
+class JsonLogitsProcessor(LogitsProcessor):
+    """Keeps every row of a `generate` call valid. It may be reused, by one call at a time.
+
+    `schema` may be a list, with one for each prompt. `eos_token_id` adds to the tokenizer's own end token.
+
+        processor = JsonLogitsProcessor(schema, tokenizer, penalty=1.3, max_tokens=200)
+        sequences = model.generate(**inputs, logits_processor=[processor], **processor.generate_kwargs)
+        processor.results(sequences)[0].value
+    """
+
+    def __init__(
+        self,
+        schema: Any,
+        tokenizer: Any,
+        penalty: Penalty | float | None = None,
+        max_tokens: int | None = None,
+        *,
+        eos_token_id: int | Sequence[int] | None = None,
+        **options: Any,
+    ) -> None:
+        if misplaced := [name for name in _HOSTS_OWN if name in options]:
+            raise SettingsError(
+                f"a processor takes no {misplaced[0]}: the prompt and the sampling are the host's"
+            )
+        ends = eos_token_id if isinstance(eos_token_id, Sequence) else [eos_token_id]
+        self._ends = [token for token in ends if token is not None]
+        for token in self._ends:
+            check_count("eos_token_id", token, 0)
+        budget = sys.maxsize if max_tokens is None else max_tokens
+        self._settings, self._options = as_settings({"penalty": penalty, "max_tokens": budget, **options})
+        schemas = schema if isinstance(schema, list | tuple) and schema else [schema]
+        self._sources = [load(each, self._options.limits) for each in schemas]
+        self._tokenizer, self._max_tokens = tokenizer, max_tokens
+        self._calls = Calls(self._start)
+        self._first = [Request(each, self._settings, []) for each in self._compile(None)]  # raises now
+
+    @property
+    def generate_kwargs(self) -> dict[str, Any]:
+        """Arguments for `generate` that turn the model's own penalty off, and leave room for the ending."""
+        first = self._first[0]
+        arguments = NO_STOCK_PENALTY | {"eos_token_id": list(first.vocabulary.eos)}
+        if self._max_tokens is not None:
+            reasoning = first.reasoning.left + len(first.reasoning.marker_tokens) if first.reasoning else 0
+            arguments["max_new_tokens"] = reasoning + self._max_tokens + 1
+        return arguments
+
+    def reset(self) -> None:
+        """Needed only if a call's prompt is the last call's prompt and a start of its output."""
+        self._calls.recent.clear()
+
+    def __call__(self, input_ids: Any, scores: Any) -> Any:
+        result = torch.full_like(scores, -torch.inf, dtype=torch.float32)
+        for row, prefix in enumerate(self._calls.prefixes(input_ids.tolist(), scores.shape[1])):
+            if prefix.is_dead:  # a beam that was kept for want of others, at a score of -inf
+                result[row, list(self._first[0].vocabulary.eos)] = 0
+            elif certain := prefix.state.certain_tokens():
+                result[row, certain] = 0
+                if prefix.state.is_over and prefix.state.request.closed:
+                    warnings.warn(
+                        "a document was closed early to fit max_tokens", BudgetWarning, stacklevel=1
+                    )
+            else:
+                result[row], refused = vetted_scores(prefix.state.request, scores[row])
+                prefix.note_refusals(refused)
+        return result
+
+    def results(self, sequences: Any) -> list[Result]:
+        """For each sequence that the last `generate` call returned, with its prompt, the checked result."""
+        rows = torch.as_tensor(getattr(sequences, "sequences", sequences)).tolist()
+        return [self._result(index, len(rows), tokens) for index, tokens in enumerate(rows)]
+
+    def _result(self, index: int, count: int, tokens: list[int]) -> Result:
+        for call in self._calls.recent:
+            row = index * len(call.prompts) // count
+            if not (path := call.path(row, tokens, unseen=math.inf)):
+                continue
+            state: Following | None = path[-1].state
+            if state is None:
+                raise GenerationError(f"sequence {index} holds a token that the processor had banned")
+            if not state.is_over:
+                cut = b"".join(
+                    state.request.vocabulary.pieces[token] for token in state.request.stream[: state.taken]
+                )
+                message = f"generate stopped before document {index} ended: set max_tokens, and pass generate_kwargs"
+                raise BudgetError(message, cut.decode(errors="replace"))
+            source = self._sources[index * len(self._sources) // count]
+            return result_of(Job(state.request, call.prompts[row]), source.adapter)
+        raise InputError(f"sequence {index} does not start with a prompt of the last generate call")
+
+    def _compile(self, width: int | None) -> list[Compiled]:
+        vocabulary = vocabulary_of(self._tokenizer, width, self._ends)
+        return [compile_for_writing(source, vocabulary, self._options) for source in self._sources]
+
+    def _start(self, prompts: list[list[int]], width: int) -> list[State]:
+        if len(prompts) % len(self._sources):
+            raise InputError(f"there are {len(self._sources)} schemas for a batch of {len(prompts)} rows")
+        as_penalty(self._settings.penalty, width)
+        compiled = self._compile(width)
+
+        @cache
+        def first(index: int, prompt: tuple[int, ...]) -> State:
+            counted = counted_tokens(
+                prompt, self._settings.penalty, self._tokenizer, compiled[index].vocabulary
+            )
+            return Following(Request(compiled[index], self._settings, counted))
+
+        return [first(row * len(compiled) // len(prompts), tuple(each)) for row, each in enumerate(prompts)]

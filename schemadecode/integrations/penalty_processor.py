@@ -1,0 +1,87 @@
+"""`PenaltyLogitsProcessor`: the normalised penalty alone, for free text."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from itertools import dropwhile
+from typing import Any, NamedTuple
+
+import numpy as np
+from transformers import LogitsProcessor
+
+from ..sampling.penalty import History
+from ..sampling.reference import score
+from ..sampling.step import Row, pack, pack_mask
+from ..settings import Penalty, as_penalty
+from ..text.vocabulary import Vocabulary, vocabulary_of
+from .prefixes import Calls, State
+
+# transformers takes these from the model's generation config, unless they are passed.
+NO_STOCK_PENALTY: dict[str, Any] = {
+    "repetition_penalty": 1.0,
+    "encoder_repetition_penalty": 1.0,
+    "no_repeat_ngram_size": 0,
+}
+
+
+def counted_tokens(
+    prompt: Sequence[int], penalty: Penalty, tokenizer: Any, vocabulary: Vocabulary
+) -> list[int]:
+    if not penalty.count_prompt:
+        return []
+    unpadded = dropwhile(lambda token: token == tokenizer.pad_token_id, prompt)
+    counts_all = penalty.exempt == "none"
+    return [
+        token for token in unpadded if token < vocabulary.size and (counts_all or vocabulary.pieces[token])
+    ]
+
+
+class _Counting(NamedTuple):
+    history: History
+
+    def after(self, refused: list[int], token: int) -> _Counting:
+        history = self.history.copy()
+        history.add(token)
+        return _Counting(history)
+
+
+class PenaltyLogitsProcessor(LogitsProcessor):
+    """Stands in for `repetition_penalty`. Special tokens and digits are exempt, and nothing is masked.
+
+    processor = PenaltyLogitsProcessor(Penalty(1.3, frequency=0.3), tokenizer)
+    model.generate(**inputs, logits_processor=[processor], **processor.generate_kwargs)
+    """
+
+    def __init__(self, penalty: Penalty | float, tokenizer: Any) -> None:
+        self._penalty, self._tokenizer = as_penalty(penalty), tokenizer
+        vocabulary_of(tokenizer)  # raises now
+        self._calls = Calls(self._start)
+
+    @property
+    def generate_kwargs(self) -> dict[str, Any]:
+        """Arguments for `generate` that turn the model's own penalty off."""
+        return dict(NO_STOCK_PENALTY)
+
+    def reset(self) -> None:
+        """Needed only if a call's prompt is the last call's prompt and a start of its output."""
+        self._calls.recent.clear()
+
+    def __call__(self, input_ids: Any, scores: Any) -> Any:
+        vocabulary, penalty = vocabulary_of(self._tokenizer, scores.shape[1]), self._penalty
+        is_penalised = vocabulary.is_prose.__getitem__ if penalty.exempt == "structure" else None
+        rows = [
+            Row(prefix.state.history.adjustments(is_penalised), ctrl=penalty.form == "ctrl")
+            for prefix in self._calls.prefixes(input_ids.tolist(), scores.shape[1])
+        ]
+        return score(scores, pack(pack_mask(np.ones(scores.shape, bool)), rows).to(scores.device))[1]
+
+    def _start(self, prompts: list[list[int]], width: int) -> list[State]:
+        vocabulary, penalty = vocabulary_of(self._tokenizer, width), as_penalty(self._penalty, width)
+
+        @cache
+        def first(prompt: tuple[int, ...]) -> State:
+            counted = counted_tokens(prompt, penalty, self._tokenizer, vocabulary)
+            return _Counting(History(penalty, counted, vocabulary.pieces))
+
+        return [first(tuple(prompt)) for prompt in prompts]

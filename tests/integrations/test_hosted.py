@@ -1,0 +1,90 @@
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from urllib.request import ProxyHandler, build_opener
+
+import pytest
+from pydantic import BaseModel
+
+from schemadecode import GenerationError, InputError, Penalty, PenaltyWarning, SettingsError, generate_hosted
+
+
+class Note(BaseModel):
+    text: str
+    size: float = 0
+
+
+GOOD = '{"text": "fine"}'
+
+
+@pytest.fixture
+def provider():
+    """A local server that plays back `replies`, and keeps the requests."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            server.requests.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps(server.replies.pop(0)).encode())
+
+    def complete(messages, **params):
+        body = json.dumps({"messages": messages, **params}).encode()
+        with build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{server.server_port}", body) as reply:
+            return json.load(reply)
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.requests, server.complete = [], complete
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
+
+
+def test_it_passes_what_the_provider_has_and_reports_the_rest(provider):
+    provider.replies = [f"Here it is:\n```json\n{GOOD}\n```"]
+    with pytest.warns(PenaltyWarning, match="repetition=1.3"):
+        note = generate_hosted(
+            provider.complete, Note, "Go.", dialect="openai", penalty=Penalty(1.3, frequency=0.4)
+        )
+    (request,) = provider.requests
+    assert note == Note(text="fine")
+    assert request.keys() == {"messages", "frequency_penalty"}
+    assert '"required": ["text"]' in request["messages"][0]["content"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "reason"),
+    [
+        ('{"text": "cut', "not valid JSON"),
+        (None, "not valid JSON"),
+        ('{"text": "a", "size": NaN}', "not a finite number"),
+        ('{"text": "a", "size": 1e999}', "not a finite number"),
+        ('{"text": "a", "text": "b"}', "stands twice"),
+        ('{"text": "\\ud800"}', "not valid JSON"),
+        ('{"text": 3}', "does not fit the schema"),
+        (json.dumps({"size": 1, "text": "round and round, " * 9}, indent=3), "repeats itself at /text"),
+        ('{"text": "AS AN \\u0041I, no"}', "forbidden phrase 'as an AI'"),
+    ],
+)
+def test_a_bad_reply_is_sent_back_with_the_reason(provider, reply, reason):
+    provider.replies = [reply, GOOD]
+    assert (
+        generate_hosted(provider.complete, Note, dialect="anthropic", stop_list=["as an AI"]).text == "fine"
+    )
+    assert reason in provider.requests[1]["messages"][-1]["content"]
+
+
+def test_it_gives_up_at_the_limit(provider):
+    provider.replies = ["no", "never", GOOD]
+    with pytest.raises(GenerationError, match="none of 2 replies") as caught:
+        generate_hosted(provider.complete, Note, dialect="gemini", attempts=2)
+    assert (caught.value.text, provider.replies) == ("never", [GOOD])
+
+
+def test_bad_input():
+    with pytest.raises(SettingsError, match="dialect must be one of"):
+        generate_hosted(print, Note, dialect="other")
+    with pytest.raises(SettingsError, match="stop_list"):
+        generate_hosted(print, Note, dialect="openai", stop_list="word")
+    with pytest.raises(InputError, match="the reply's text, not dict"):
+        generate_hosted(lambda messages: {"choices": []}, Note, dialect="openai")
