@@ -54,7 +54,7 @@ CASES = [
 
 
 class Stock:
-    """transformers' processors and llguidance's mask; a missing one's stage is skipped, in the peer's favour."""
+    """transformers' processors and llguidance's mask. A missing one is skipped, in the peer's favour."""
 
     def __init__(self) -> None:
         self.skipped = [name for name in ("transformers", "llguidance") if not importlib.util.find_spec(name)]

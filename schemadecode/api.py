@@ -64,7 +64,7 @@ class Engine:
         return _outcomes(self._host.run(jobs, batch_size), adapter, return_errors)
 
     def stream(self, schema: Any, prompt: Prompt = None, **keywords: Any) -> Iterator[Update]:
-        """The document as it is written. Nothing yielded is taken back, and the last update has the result."""
+        """The document as it is written. Nothing is taken back, and the last update has the result."""
         jobs, adapter = self._jobs(schema, [prompt], keywords)
         job = next(jobs)
         return _updates(job, self._host.steps([[job]], 1), adapter)

@@ -225,8 +225,8 @@ def as_settings(given: Mapping[str, Any], vocabulary_size: int | None = None) ->
         return {name: given[name] for name in names if name in given}
 
     penalty = as_penalty(given.get("penalty"), vocabulary_size)
-    generation = Generation(**among(own) | {"penalty": penalty, "sampling": Sampling(**among(sampling))})
-    return generation, as_options(among(_OPTION_NAMES))
+    checked: dict[str, Any] = {"penalty": penalty, "sampling": Sampling(**among(sampling))}
+    return Generation(**among(own) | checked), as_options(among(_OPTION_NAMES))
 
 
 def as_options(given: Mapping[str, Any]) -> Options:

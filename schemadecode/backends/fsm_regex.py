@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
+
 from interegular.fsm import FSM, Alphabet
 
 from ..errors import SchemaError
@@ -81,11 +83,7 @@ def _without_intersections(language: Regex) -> Regex | None:
         if len(states) > _MOST_STATES:
             return None
     cuts = sorted({cut for state in states for cut in state.cuts} | {0xD800, 0xE000, 0x110000})
-    spans = [
-        (low, end - 1)
-        for low, end in zip(cuts, cuts[1:], strict=False)
-        if charsets.holds(charsets.EVERY, low)
-    ]
+    spans = [(low, end - 1) for low, end in pairwise(cuts) if charsets.holds(charsets.EVERY, low)]
     number = {state: index for index, state in enumerate(states)}
     steps = ([number.get(state.after(chr(low))) for low, _ in spans] for state in states)
     minimal = FSM(

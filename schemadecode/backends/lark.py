@@ -1,4 +1,4 @@
-"""The graph in llguidance's dialect of Lark. Each JSON token is one lexeme, since its lexer never backs up."""
+"""The graph in llguidance's Lark. Each JSON token is one lexeme, since its lexer never backs up."""
 
 from __future__ import annotations
 

@@ -111,10 +111,10 @@ def rows(
         while wave := [
             {"documents": pickle.dumps(chunk)} for chunk in islice(chunks, _WAVE_CHUNKS_PER_WORKER * workers)
         ]:
-            dataset = ray.data.from_items(wave, override_num_blocks=len(wave))
+            dataset: Any = ray.data.from_items(wave, override_num_blocks=len(wave))
             dataset.context.enable_progress_bars = False
             dataset = dataset.map(
-                _Actor,  # type: ignore[arg-type]
+                _Actor,
                 fn_constructor_args=(arguments, threads),
                 compute=ray.data.ActorPoolStrategy(size=workers),
                 num_cpus=threads,

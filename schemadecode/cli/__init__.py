@@ -1,4 +1,4 @@
-"""The command line. Commands import what they need when they run, so that `--help` and `check` start at once."""
+"""The command line. Commands import what they need late, so that `--help` and `check` start at once."""
 
 from __future__ import annotations
 

@@ -119,7 +119,8 @@ def calibrate(
     frequency = f",frequency={found.penalty.frequency}" if found.penalty.frequency else ""
     print(f"--penalty {found.penalty.repetition}{frequency}")
     _tell(
-        f"Repetition: {found.rate:.1%} with it, {found.stock_rate:.1%} stock, {found.unpenalised_rate:.1%} with none."
+        f"Repetition: {found.rate:.1%} with it, {found.stock_rate:.1%} stock, "
+        f"{found.unpenalised_rate:.1%} with none."
     )
     if not found.factor_suffices:
         _tell("The factor alone cannot match the stock penalty here, so it takes a frequency term.")

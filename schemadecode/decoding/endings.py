@@ -193,7 +193,7 @@ def _opened(position: Position) -> Position:
 def _completions(
     position: Position, leaf: Any, state: Regex, shortest_first: bool
 ) -> Iterator[tuple[str, bytes]]:
-    """The ways to finish the open scalar as `leaf`: each as characters, and as bytes with any closing quote."""
+    """The ways to finish the open scalar as `leaf`: as characters, and as bytes with any closing quote."""
     if position.phase is Phase.BARE:
         for text in leaf.completions(position.text, state, shortest_first=shortest_first):
             yield text, text.encode()

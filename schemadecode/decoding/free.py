@@ -30,11 +30,14 @@ class FreeRequest:
         return self._history.adjustments(self.vocabulary.is_prose.__getitem__ if spares else None)
 
     def offer(self, token: int, logprob: float = 0.0) -> bool:
-        piece = self.vocabulary.pieces[token]
-        if piece:
-            self.stream.append(token)
-            self.text += piece
-            self._history.add(token)
-        self.is_cut = len(self.stream) >= self._budget
-        self.is_done = self.is_cut or not piece
+        is_end = not self.vocabulary.pieces[token]
+        if not is_end:
+            self._take(token)
+        self.is_done = self.is_cut or is_end
         return True
+
+    def _take(self, token: int) -> None:
+        self.stream.append(token)
+        self.text += self.vocabulary.pieces[token]
+        self._history.add(token)
+        self.is_cut = len(self.stream) >= self._budget

@@ -1,92 +1,144 @@
-"""Spots a phrase, item or member that keeps repeating, even when a counter in it changes."""
+"""The loop guard: spots a string, list or object that goes on without saying anything new."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from ..text.repeats import COUNTED_ROUNDS, LOOK_BACK, repeating_tail, runs_on
 from .endings import Endings
-from .position import Frame, Phase, Position
+from .position import Phase, Position
 from .roles import in_free_text
+from .seen import NOTHING_SEEN, Seen
 
-_NUMBER = re.compile(rb"[0-9]{1,18}")
-_LOOK_BACK = 2400
-_PROBE = 16
-# A loop is at least this many bytes, and this many rounds. Honest lists count more often than they repeat.
-_LEAST_BYTES = 64
-_PHRASE_ROUNDS, _ITEM_ROUNDS, _COUNTED_ROUNDS = 3, 4, 7
+_WORD = re.compile(rb"[A-Z]?[a-z\x80-\xff]+|[A-Z]+(?![a-z])|[0-9]+")
+_PHRASE_ROUNDS, _ITEM_ROUNDS = 3, 4
 
-
-def repeating_tail(text: bytes, rounds: int) -> bytes | None:
-    """The unit that the text ends by repeating, with each number as 0, or None."""
-    text = text[-_LOOK_BACK:]
-    skeleton = _NUMBER.sub(b"0", text)
-    end = len(skeleton) - 1
-    while len(skeleton) >= _LEAST_BYTES and (found := skeleton.rfind(skeleton[-_PROBE:], 0, end)) >= 0:
-        period, end = len(skeleton) - _PROBE - found, found + _PROBE - 1
-        if period * rounds > len(skeleton):
-            break
-        unit = skeleton[-period:]
-        for needed, may_count in ((rounds, False), (_COUNTED_ROUNDS, True)):
-            times = max(needed, -(-_LEAST_BYTES // period))
-            if skeleton.endswith(unit * times) and _is_steady(text, unit.count(b"0"), times, may_count):
-                return unit
-    return None
+Text = bytes | bytearray
 
 
-def _is_steady(text: bytes, per_round: int, times: int, may_count: bool) -> bool:
-    """Whether each number stays the same from round to round, or if `may_count` moves by a fixed step."""
-    numbers = [int(digits) for digits in _NUMBER.findall(text)[-per_round * times :]] if per_round else []
-    steps = [later - earlier for earlier, later in zip(numbers, numbers[per_round:], strict=False)]
-    return steps[per_round:] == steps[: len(steps) - per_round] if may_count else not any(steps)
+class _Patience(NamedTuple):
+    repeats: int  # items of one list that equal an earlier one
+    stale: int  # free keys and listed texts since the last new word
+
+
+# The first is above what honest data reaches. A document that has looped once is likely to again.
+_TRUSTING, _WARY = _Patience(3, 18), _Patience(1, 5)
+
+
+class _Container(NamedTuple):
+    start: int  # in the text
+    member_start: int
+    is_free: bool = False  # whether the open member has a free key, or is an item that holds free text
+    free_members: int = 0
+    items: Seen = NOTHING_SEEN
+    repeats: int = 0
 
 
 class LoopGuard(NamedTuple):
-    starts: tuple[int, ...] = ()  # where each open container begins in the text
+    containers: tuple[_Container, ...] = ()
     string_start: int = 0
     strikes: int = 0  # loops met in the open string
+    patience: _Patience = _TRUSTING
+    words: Seen = NOTHING_SEEN
+    scanned: int = 0  # how much of the text `words` covers
+    stale: int = 0
 
-    def after(self, position: Position, following: Position, offset: int, struck: bool) -> LoopGuard:
-        """`offset` is the length of the text before the token; `struck`, whether a loop was refused here."""
+    def after(
+        self, text: Text, position: Position, piece: bytes, following: Position, struck: bool
+    ) -> LoopGuard:
+        """`text` is what comes before the token's `piece`; `struck`, whether a loop was refused here."""
+        comma = self._at_comma(text, position, piece)
+        guard = comma[0] if comma else self
         level, frame, kept = following.frame.level, following.frame, position.frame
         # A container is the same one as before if the frame round it has not moved on.
         while frame.outer and kept.outer and frame.outer is not kept.outer:
             frame, kept = (frame.outer, kept) if frame.level > kept.level else (frame, kept.outer)
         same = min(frame.level, kept.level)
-        starts = self.starts[:same] + (offset,) * (level - same)
-        if following.in_string and following.frame is position.frame and position.in_string:
-            return LoopGuard(starts, self.string_start, self.strikes + struck)
-        return LoopGuard(starts, offset)
+        containers = guard.containers[:same]
+        if level > same:
+            inside = len(text) + 1 + max(piece.rfind(b"["), piece.rfind(b"{"))
+            containers += (_Container(len(text), inside),) * (level - same)
+        if containers and not containers[-1].is_free and _is_free_member(following):
+            containers = (*containers[:-1], containers[-1]._replace(is_free=True))
+        goes_on = following.in_string and following.frame is position.frame and position.in_string
+        return guard._replace(
+            containers=containers,
+            string_start=self.string_start if goes_on else len(text),
+            strikes=self.strikes + struck if goes_on else 0,
+            patience=_WARY if struck else self.patience,
+        )
 
-    def loop(
-        self, text: bytes | bytearray, position: Position, piece: bytes, following: Position
-    ) -> str | None:
+    def loop(self, text: Text, position: Position, piece: bytes, following: Position) -> str | None:
         """The pointer of the value in which this token would keep a loop going, or None."""
         if position.in_string and following.frame is position.frame:
             # After one loop the model may find its own way on. After two, the string ends.
-            recent = bytes(text[max(self.string_start, len(text) - _LOOK_BACK) :]) + piece
-            is_loop = in_free_text(position) and (self.strikes >= 2 or repeating_tail(recent, _PHRASE_ROUNDS))
+            recent = bytes(text[max(self.string_start, len(text) - LOOK_BACK) :]) + piece
+            is_loop = self.strikes >= 2 or runs_on(recent)
+            is_loop = is_loop or (
+                in_free_text(position) and repeating_tail(recent, _PHRASE_ROUNDS) is not None
+            )
             return position.pointer() if is_loop else None
-        if (comma := piece.rfind(b",")) >= 0:
-            before = position.feed(piece[:comma])
-            between = before.end_bare() if before and before.phase is Phase.BARE else before
-            if (
-                between
-                and between.phase is Phase.GAP
-                and _may_run_on(between)
-                and between.frame.level <= len(self.starts)
-            ):
-                start = max(self.starts[between.frame.level - 1], len(text) - _LOOK_BACK)
-                # The opening bracket stands where a comma's space would, so that the first item counts.
-                members = re.sub(rb"^[^\[{]*[\[{]", b" ", bytes(text[start:]) + piece[: comma + 1], count=1)
-                if repeating_tail(members, _ITEM_ROUNDS):
-                    return between.pointer()
-        if following.frame.level > max(position.frame.level, _COUNTED_ROUNDS):
-            unit = repeating_tail(bytes(text[-_LOOK_BACK:]) + piece, _COUNTED_ROUNDS) or b""
-            if sum(map(unit.count, b"[{")) > sum(map(unit.count, b"]}")):
-                return position.pointer()
+        if comma := self._at_comma(text, position, piece):
+            guard, between = comma
+            if guard._has_run_on(text, piece[: piece.rindex(b",") + 1], between):
+                return between.pointer()
+        if following.frame.level > position.frame.level and self._nests_without_end(text, piece):
+            return position.pointer()
         return None
+
+    def _at_comma(self, text: Text, position: Position, piece: bytes) -> tuple[LoopGuard, Position] | None:
+        """If the piece's last comma ends a member: the guard that has counted it, and the position there."""
+        comma = piece.rfind(b",")
+        before = position.feed(piece[:comma]) if comma >= 0 else None
+        between = before.end_bare() if before and before.phase is Phase.BARE else before
+        if not between or between.phase is not Phase.GAP or between.frame.level > len(self.containers):
+            return None
+        *outer, container = self.containers[: between.frame.level]
+        start, end = min(self.scanned, container.member_start), len(text) + comma
+        recent = bytes(text[start:]) + piece[:comma]
+        words = self.words
+        for word in map(bytes.lower, _WORD.findall(recent, self.scanned - start)):
+            words = words if word in words else words.plus(word)
+        stale = self.stale + container.is_free if words is self.words else 0
+        item = recent[container.member_start - start :].strip()
+        # Numbers, literals and empty items repeat in honest lists.
+        if not between.frame.is_object and len(item) > 2 and b'"' in item:
+            is_repeat = item in container.items
+            container = container._replace(
+                items=container.items.plus(item), repeats=container.repeats + is_repeat
+            )
+        free_members = container.free_members + container.is_free
+        container = container._replace(member_start=end + 1, is_free=False, free_members=free_members)
+        return self._replace(containers=(*outer, container), words=words, scanned=end, stale=stale), between
+
+    def _has_run_on(self, text: Text, last: bytes, between: Position) -> bool:
+        container = self.containers[-1]
+        if container.repeats >= self.patience.repeats or (
+            container.free_members and self.stale >= self.patience.stale
+        ):
+            return True
+        if (container.free_members if between.frame.is_object else between.frame.count) < _ITEM_ROUNDS:
+            return False
+        recent = bytes(text[max(container.start, len(text) - LOOK_BACK) :]) + last
+        # The opening bracket stands where a comma's space would, so that the first item counts.
+        return bool(repeating_tail(re.sub(rb"^[^\[{]*[\[{]", b" ", recent, count=1), _ITEM_ROUNDS))
+
+    def _nests_without_end(self, text: Text, piece: bytes) -> bool:
+        if len(self.containers) < COUNTED_ROUNDS:
+            return False
+        if sum(container.is_free for container in self.containers) > COUNTED_ROUNDS:
+            return True
+        unit = repeating_tail(bytes(text[-LOOK_BACK:]) + piece, COUNTED_ROUNDS) or b""
+        return sum(map(unit.count, b"[{")) > sum(map(unit.count, b"]}"))
+
+
+def _is_free_member(position: Position) -> bool:
+    frame = position.frame
+    if not frame.is_object:
+        return in_free_text(position)
+    return frame.key is not None and all(thread.member.key.role != "listed" for thread in frame.threads)
 
 
 def first_loop(position: Position, pieces: Iterable[bytes], endings: Endings) -> str | None:
@@ -99,22 +151,6 @@ def first_loop(position: Position, pieces: Iterable[bytes], endings: Endings) ->
         loop = guard.loop(text, position, piece, following)
         if loop is not None and len(endings.ending(following) or b"") >= len(endings.ending(position) or b""):
             return loop
-        guard, position = guard.after(position, following, len(text), False), following
+        guard, position = guard.after(text, position, piece, following, False), following
         text += piece
     return None
-
-
-def _declared(machine: Any, frame: Frame) -> int:
-    return sum(name in frame.seen for member in machine.named for name in member.key.language.data or [""])
-
-
-def _may_run_on(position: Position) -> bool:
-    """Whether the container is a list, or an object that has had several free keys."""
-    frame = position.frame
-    return frame.count >= _ITEM_ROUNDS and (
-        not frame.is_object
-        or any(
-            machine.free and frame.count - _declared(machine, frame) >= _ITEM_ROUNDS
-            for machine, _, _ in frame.threads
-        )
-    )

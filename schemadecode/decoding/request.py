@@ -41,7 +41,7 @@ class Request:
     def __init__(
         self, compiled: Compiled, settings: Generation, counted: list[int], room: float = math.inf
     ) -> None:
-        """`counted` holds the prompt's tokens that the penalty counts; `room`, what the context window has left."""
+        """`counted`: the prompt's tokens that the penalty counts. `room`: what the context has left."""
         self.compiled, self.settings, self.vocabulary = compiled, settings, compiled.vocabulary
         self.position = compiled.start()
         self.tokens: list[int] = []  # of the JSON
@@ -249,7 +249,10 @@ class Request:
         ):
             self._history.add(token)
         if self._loop_guard:
-            self._loop_guard = self._loop_guard.after(self.position, following, len(self.text), self._struck)
+            piece = self.vocabulary.pieces[token]
+            self._loop_guard = self._loop_guard.after(
+                self.text, self.position, piece, following, self._struck
+            )
         self.tokens.append(token)
         self.stream.append(token)
         self.text += self.vocabulary.pieces[token]

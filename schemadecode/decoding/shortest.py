@@ -1,4 +1,4 @@
-"""The shortest text for each value of the graph, and for the rest of each container. Duplicates are ignored."""
+"""The shortest text for each value, and for the rest of each container. Duplicates are ignored."""
 
 from __future__ import annotations
 

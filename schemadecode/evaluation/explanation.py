@@ -36,7 +36,7 @@ def explain(
     report: PathLike | None = None,
     **keywords: Any,
 ) -> Report:
-    """`raw` is the model's probability, `before` is that among the allowed tokens, and `after` is penalised."""
+    """`raw` is the model's probability, `before` that among the allowed tokens, `after` penalised."""
     check_before_loading(schema, keywords)
     host = host_of(model, device, dtype)
     settings, options = as_settings(keywords, host.vocabulary.size)

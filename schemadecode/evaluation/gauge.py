@@ -6,13 +6,13 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import zip_longest
 from typing import Any
 
 import torch
 
 from ..api import host_of
 from ..checks import check_count, check_number
+from ..decoding.free import FreeRequest
 from ..errors import InputError
 from ..runtime.host import Host
 from ..runtime.identity import model_identity
@@ -36,6 +36,15 @@ _JSON = (
     '{"log": [{"level": "info", "text": "started"}, {"level": "error", "text": "disk full"},',
 )
 _STRUCTURE = re.compile(rb'\s*[\[\]{}",:][\[\]{}",:\s]*')
+
+
+class _PastTheEnd(FreeRequest):
+    """As in the paper, each run has the same length, so that an early end hides no change."""
+
+    def offer(self, token: int, logprob: float = 0.0) -> bool:
+        self._take(token)
+        self.is_done = self.is_cut
+        return True
 
 
 def evaluate_gauge(
@@ -94,11 +103,11 @@ def _cases(
     def groups() -> Iterator[list[Job]]:
         for name, tokens in prompts.items():
             prompt, counts = Encoded(tokens, tokens), Counter[str]()
-            group = [host.free_job(arms["stock at 1.0"], prompt)]
+            group = [host.free_job(arms["stock at 1.0"], prompt, _PastTheEnd)]
             group[0].watch = partial(_observe, group[0], arms["stock"].penalty, counts)
             for settings in arms.values() if name.startswith("prefix") else ():
                 for amount in (shift, -shift):
-                    group.append(host.free_job(settings, prompt))
+                    group.append(host.free_job(settings, prompt, _PastTheEnd))
                     group[-1].watch = partial(torch.Tensor.add_, other=amount)
             running[id(group)] = name, counts
             yield group
@@ -109,7 +118,7 @@ def _cases(
             raise error
         shifted = {}
         for arm, up, down in zip(arms, group[1::2], group[2::2], strict=False):
-            pairs = list(zip_longest(up.request.stream, down.request.stream))
+            pairs = list(zip(up.request.stream, down.request.stream, strict=True))
             shifted[arm] = {"tokens": len(pairs), "changed": sum(one != other for one, other in pairs)}
             shifted[arm] |= (
                 {"texts": [up.request.written, down.request.written]} if shifted[arm]["changed"] else {}

@@ -21,7 +21,8 @@ class Judge:
 
     def __init__(self, schema: Any, documents: Documents | None = None) -> None:
         """`documents` holds the other schemas that it refers to."""
-        kind = jsonschema.validators.validator_for(schema, None) or next(
+        undeclared: Any = None
+        kind = jsonschema.validators.validator_for(schema, undeclared) or next(
             (kind for kind in _NEWEST_FIRST if kind(kind.META_SCHEMA).is_valid(schema)), _NEWEST_FIRST[0]
         )
         # A registry of our own, or jsonschema would fetch references from the network.

@@ -27,9 +27,9 @@ class Section(NamedTuple):
 def _validity(report: Report) -> Iterator[Section]:
     summary, cases = report["summary"], report["cases"]
     note = (
-        "One greedy document per schema, judged by jsonschema. A refused schema is a failure, and an ending that "
-        "the budget forced is shown apart. Arms named free have no mask; stock is the usual penalty on raw "
-        "logits. Brackets and whiskers are 95% intervals."
+        "One greedy document per schema, judged by jsonschema. A refused schema is a failure, "
+        "and an ending that the budget forced is shown apart. Arms named free have no mask; stock is "
+        "the usual penalty on raw logits. Brackets and whiskers are 95% intervals."
     )
     splits = list(dict.fromkeys(row["split"] for row in summary))
     for split in splits if len(splits) > 2 else splits[:1]:
@@ -81,8 +81,9 @@ def _extraction(report: Report) -> Iterator[Section]:
 
 def _gauge(report: Report) -> Iterator[Section]:
     note = (
-        "Adding a constant to all logits changes no probability, so it should change no token. The flip rule: "
-        "a seen top token loses to the best unseen one when their gap is less than what the penalty takes off it."
+        "Adding a constant to all logits changes no probability, so it should change no token. "
+        "The flip rule: a seen top token loses to the best unseen one when their gap "
+        "is less than what the penalty takes off it."
     )
     yield Section("Probes", note, plots.rates_plot(report["summary"], "measure", "rate"), report["summary"])
     changed = [
@@ -112,7 +113,7 @@ def _explain(report: Report) -> Iterator[Section]:
             "Red lost probability; blue gained it.",
             plots.heat_map(steps),
         )
-    note = "The model's own probability (raw), that among the allowed tokens (before), and the penalised one (after)."
+    note = "Probabilities: the model's own (raw), among the allowed tokens (before), and penalised (after)."
     yield Section("Tokens", note, rows=step_rows(steps))
 
 

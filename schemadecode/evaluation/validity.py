@@ -71,7 +71,7 @@ def evaluate_validity(
     report: PathLike | None = None,
     progress: bool = True,
 ) -> Report:
-    """Asks for one greedy document per schema, arm and penalty. `seed` picks the sample of `limit` schemas."""
+    """One greedy document per schema, arm and penalty. `seed` picks the sample of `limit` schemas."""
     check_names("arm", arms, list(ARMS))
     check_count("batch_size", batch_size)
     runs = {

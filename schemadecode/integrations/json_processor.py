@@ -111,7 +111,7 @@ class JsonLogitsProcessor(LogitsProcessor):
                 cut = b"".join(
                     state.request.vocabulary.pieces[token] for token in state.request.stream[: state.taken]
                 )
-                message = f"generate stopped before document {index} ended: set max_tokens, and pass generate_kwargs"
+                message = f"generate stopped before document {index} ended: use max_tokens"
                 raise BudgetError(message, cut.decode(errors="replace"))
             source = self._sources[index * len(self._sources) // count]
             return result_of(Job(state.request, call.prompts[row]), source.adapter)

@@ -1,4 +1,4 @@
-"""A loaded model with all that it takes to run jobs on it. `Engine`, batch jobs and evaluations build on it."""
+"""A loaded model, ready to run jobs. `Engine`, batch jobs and evaluations build on it."""
 
 from __future__ import annotations
 

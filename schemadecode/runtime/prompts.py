@@ -96,7 +96,7 @@ def as_messages(prompt: Prompt, schema_text: str | None) -> list[dict[str, Any]]
             )
         if re.search("[\ud800-\udfff]", message["content"]):
             raise InputError(f"message {index} holds half of a surrogate pair, which is not a character")
-    messages = [dict(message) for message in prompt]
+    messages = [dict(message) for message in prompt if isinstance(message, Mapping)]
     if schema_text is not None:
         # The schema goes first, so that the prompts of a batch share it as a prefix.
         first = messages[0]["content"]

@@ -35,11 +35,11 @@ class Runner(Protocol):
         """The lines that the next forward pass will bring up to date."""
 
     def forward(self, allowed: np.ndarray | None) -> torch.Tensor:
-        """Logits [due lines, vocabulary]. Where the packed masks `allowed` are clear, they may hold anything."""
+        """Logits [due lines, vocabulary]. Outside the packed masks `allowed`, they may hold anything."""
 
 
 def common_prefix(sequences: list[Any]) -> Any:
-    return sequences[0] if len(sequences) == 1 else os.path.commonprefix(sequences)
+    return sequences[0] if len(sequences) == 1 else os.path.commonprefix(sequences)  # noqa: RUF071
 
 
 def private_copy(module: Any, config: Any = None, own_config: Any = None) -> Any:

@@ -96,7 +96,7 @@ def _block_scores(row, block, BLOCK: tl.constexpr):
 
 @triton.jit
 def _tail(row, peaks, best, scale, bound, BLOCK: tl.constexpr):
-    """Of the weights from `bound` up: each block's mass, the count and the least. Then the next weight down."""
+    """Of the weights from `bound` up: each block's mass, the count, the least, and the next one down."""
     blocks = tl.arange(0, peaks.shape[0])
     wanted = (peaks >= bound) & (peaks > 0)
     masses = tl.zeros_like(peaks)

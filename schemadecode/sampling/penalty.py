@@ -82,10 +82,9 @@ class History:
     def _count(self, token: int, change: int) -> None:
         index = int(self._tokens.searchsorted(token))
         if index == len(self._tokens) or self._tokens[index] != token:
-            self._tokens, self._counts, self._terms = (
-                np.insert(column, index, first, 0)
-                for column, first in ((self._tokens, token), (self._counts, 0), (self._terms, 0))
-            )
+            self._tokens = np.insert(self._tokens, index, token)
+            self._counts = np.insert(self._counts, index, 0)
+            self._terms = np.insert(self._terms, index, 0, axis=0)
         self._counts[index] += change
         self._refresh(slice(index, index + 1))
 

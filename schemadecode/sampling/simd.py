@@ -72,7 +72,7 @@ def _widen(builder: Any, dtype: Any, raw: Any) -> Any:
 
 @intrinsic
 def load(typing: Any, array: Any, index: Any) -> Any:
-    """Sixteen elements from `index`. Numba has no half types: int16 stands for bfloat16, uint16 for float16."""
+    """Sixteen elements from `index`. Numba has no half types: int16 is bfloat16, and uint16 float16."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         stored = ir.VectorType(context.get_data_type(array.dtype), LANES)

@@ -48,10 +48,10 @@ class Algebra:
             raise OverLimitError("the schema's combinators multiply into too much work", "work")
 
     def union(self, shapes: Sequence[Shape]) -> Shape:
-        scalars, *kinds = (
-            list(dict.fromkeys(item for shape in shapes for item in shape[kind])) for kind in range(5)
-        )
-        return Shape(tuple(scalars), *map(self._minimal, kinds))
+        kinds: list[Any] = [
+            tuple(dict.fromkeys(item for shape in shapes for item in shape[kind])) for kind in range(5)
+        ]
+        return Shape(kinds[0], *(self._minimal(each) for each in kinds[1:]))
 
     def intersection(self, a: Shape, b: Shape) -> Shape:
         if a is EVERYTHING or b is EVERYTHING:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextvars import copy_context
 from functools import cached_property
 from typing import Any
 
 from ..errors import SchemaError
 from ..settings import Options, as_settings
+from ..text.examples import meter
 from .algebra import UnfinishedError
 from .graph import GraphBuilder
 from .lint import idle_keywords
@@ -22,7 +24,10 @@ class CompiledSchema:
         try:
             self.documents = Documents(source, refs, options.limits)
             normaliser = Normaliser(self.documents, options.limits, options.portable)
-            self.nodes = GraphBuilder(normaliser, options).build(normaliser.formula(self.documents.root))
+            context = copy_context()
+            context.run(meter.set, normaliser.algebra.spend)
+            root = normaliser.formula(self.documents.root)
+            self.nodes = context.run(GraphBuilder(normaliser, options).build, root)
         except (RecursionError, UnfinishedError):
             message = "the schema's references and combinators nest too deeply to follow: flatten them"
             raise SchemaError(message) from None

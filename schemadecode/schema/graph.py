@@ -156,7 +156,7 @@ class GraphBuilder:
             each.item(index) for each in shape.arrays for index in range(min(each.low, len(each.prefix) + 1))
         ]
         for value in mandatory:
-            if _pointer(value) and not self._is_writable(value):
+            if value != NONE and not self._is_writable(value):
                 return self._explain(value, passed | {formula})
         message = "no value fits: its keywords contradict one another, so loosen or remove one"
         return SchemaError(message, _pointer(formula))

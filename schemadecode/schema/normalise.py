@@ -238,7 +238,7 @@ class Normaliser:
             yield alone
 
     def _tags(self, shape: Shape) -> dict[str | None, frozenset[Any]]:
-        """The listed values that a shape is limited to: under None its own, else those of required members."""
+        """The values that a shape is limited to: under None its own, else those of required members."""
         if not any(shape[1:]):
             return {None: frozenset(shape.scalars)}
         if any(shape[:4]) or len(shape.objects) != 1:

@@ -152,13 +152,13 @@ def _whole(low: int, high: int) -> Regex:
 
 
 def _digits_between(low: str, high: str, *, may_stop: bool = False) -> Regex:
-    """Digit strings as long as the bounds. If `may_stop`, trailing zeros can be left off, all but one digit."""
+    """Digit strings as long as the bounds. If `may_stop`, trailing zeros may go, down to one digit."""
 
     def run(digit: Regex, length: int) -> Regex:
         return repeat(digit, 0 if may_stop else length, length)
 
     def beyond(bound: str, at: int, upward: bool) -> list[Regex]:
-        """The strings that share bound[:at + 1] and lie on one side of the bound. Flat, since it can be long."""
+        """The strings that share bound[:at + 1] and lie on one side of it. Flat, since it can be long."""
         end = max(at + 1, len(bound.rstrip("0" if upward else "9")))
         choices = [sequence(word(bound[:end]), run(_DIGIT, len(bound) - end))]
         for index in range(at + 1, end):

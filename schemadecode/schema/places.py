@@ -79,7 +79,7 @@ class Documents:
         return self._entered(target, self._deciding(place.scope))
 
     def _deciding(self, scope: tuple[str, ...]) -> tuple[str, ...]:
-        """The resources that are outermost for some dynamic anchor. The rest would only multiply the places."""
+        """The resources that are outermost for some dynamic anchor. The rest only multiply the places."""
         first: dict[Any, str] = {}
         for base in scope:
             self._lookup("")  # finds nothing, and so indexes everything
@@ -141,7 +141,7 @@ class Documents:
         raise SchemaError(f"the schema {shown!r} is unknown, and is never fetched: pass it in refs=", at)
 
     def _beside(self, uri: str, at: str) -> Source | None:
-        """A file in or under the root schema's folder, also when the root's $id puts that folder elsewhere."""
+        """A file in or under the root schema's folder, even if the root's $id puts it elsewhere."""
         if not self._file:
             return None
         from urllib.request import url2pathname

@@ -42,7 +42,8 @@ def load(schema: Any, limits: Limits) -> Source:
         if not os.path.isfile(schema) and not os.path.exists(schema):
             if schema not in ready_made():
                 raise SchemaError(
-                    f"{schema[:200]!r} is not JSON, a file, or a ready-made schema ({', '.join(ready_made())})"
+                    f"{schema[:200]!r} is not JSON, a file, or a ready-made schema "
+                    f"({', '.join(ready_made())})"
                 )
             schema = ready_made()[schema]
     if isinstance(schema, str | os.PathLike):
@@ -77,14 +78,16 @@ def _plain(value: Any) -> Any:
 
 def _check(schema: Any, limits: Limits) -> None:
     """Walks before anything is written out, since shared parts (YAML aliases) can multiply."""
-    stack, size = [(schema, ())], 0
+    stack: list[tuple[Any, tuple[Any, ...]]] = [(schema, ())]
+    size = 0
     while stack:
         value, path = stack.pop()
         if isinstance(value, dict | list | tuple | Mapping):
             is_list = isinstance(value, list | tuple)
             if len(path) >= limits.depth:
                 raise over_limit("the schema is nested too deeply", "depth", limits, _pointer(path))
-            for key, item in enumerate(value) if is_list else value.items():
+            members: Any = value.items() if isinstance(value, Mapping) else enumerate(value)
+            for key, item in members:
                 if not is_list and not isinstance(key, str):
                     raise SchemaError(f"the key {key!r} is not a string", _pointer(path))
                 size += 6 if is_list else 6 + len(key)

@@ -26,7 +26,7 @@ class Validator:
                 base_uri=documents.uri,
                 validate_formats=True,
                 formats=formats,
-                # A reference in a definition that nothing uses is never followed, so anything can stand in for it.
+                # A reference in an unused definition is never followed, so anything can stand in for it.
                 retriever=lambda uri: others.get(uri, {}),
             )
         except (ValueError, jsonschema_rs.ReferencingError) as error:

@@ -9,6 +9,7 @@ Ranges = tuple[tuple[int, int], ...]
 
 EVERY: Ranges = ((0, 0xD7FF), (0xE000, 0x10FFFF))
 # The order in which characters are tried when text has to be made up.
+_PREFERRED: Ranges
 _PREFERRED = ((97, 122), (48, 57), (65, 90), (35, 47), (32, 33), (58, 64), (93, 96), (123, 126), (91, 91))
 _PREFERRED += ((0xA1, 0xD7FF), (0xE000, 0x10FFFF), (92, 92), (34, 34), (0, 31), (127, 0xA0))
 

@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import heapq
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 
 from . import charsets
 from .regex import CHARACTER, NOTHING, Regex, both
 
 _MOST_STATES = 4_000
 _LONGEST_EXAMPLE = 1 << 20
+
+
+# One search is bounded, but a schema can ask for very many. While it compiles, each is charged to this.
+meter: ContextVar[Callable[[int], None]] = ContextVar("meter", default=lambda work: None)
 
 
 class TooHardError(Exception):
@@ -33,7 +38,7 @@ def shortest(language: Regex) -> str | None:
 
 
 def members(language: Regex, *, shortest_first: bool = True) -> Iterator[str]:
-    """Every member once. Otherwise than shortest first, it goes deep, and soon leaves any finite set behind."""
+    """Every member once. If not shortest first, it goes deep and soon leaves any finite set behind."""
     order = itertools.count()
     # Each entry stands for the members that start with `prefix` + one of `characters` + a member of `state`.
     heap: list[tuple[int, int, str, Iterator[str], Regex]] = []
@@ -103,6 +108,7 @@ def _search(language: Regex) -> str | None:
         visited.add(state)
         if len(visited) > _MOST_STATES:
             raise TooHardError("its patterns and length limits are too hard to combine")
+        meter.get()(len(state.cuts) * (2 + len(state.parts)) // 4)
         steps = [(next(charsets.by_preference(ranges)), to) for to, ranges in state.branches().items()]
         for character, following in sorted(steps, key=lambda step: charsets.rank(step[0])):
             bound = len(text) + 1 + max(following.shortest, not following.nullable)

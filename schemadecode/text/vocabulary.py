@@ -43,7 +43,7 @@ class Vocabulary:
             b"" if token in silent or self.lexer.is_special_token(token) else self.lexer.decode_bytes([token])
             for token in range(size)
         ]
-        # Tokens that llguidance takes for text, though they are special here or the model has no logit for them.
+        # Tokens that llguidance takes for text, though they are special here or have no logit.
         doubtful = [*(token for token in silent if token not in eos), *range(size, known)]
         hidden = [token for token in doubtful if not self.lexer.is_special_token(token)]
         self.visible = ~self.packed(hidden) if hidden else None
@@ -54,7 +54,7 @@ class Vocabulary:
 
     @cached_property
     def ids(self) -> dict[bytes, int]:
-        """Where two tokens have the same bytes, the later: byte fallbacks come first, and models avoid them."""
+        """Of two tokens with the same bytes, the later: byte fallbacks come first, and models avoid them."""
         return {piece: token for token, piece in enumerate(self.pieces) if piece}
 
     @cached_property
@@ -121,7 +121,7 @@ _building = threading.Lock()
 
 
 def vocabulary_of(tokenizer: Any, size: int | None = None, eos: Sequence[int] = ()) -> Vocabulary:
-    """Cached while the tokenizer lives. `size` is the width of the logits; `eos` adds to the tokenizer's own."""
+    """Cached while the tokenizer lives. `size` is the width of the logits; `eos` adds to its own."""
     if isinstance(tokenizer, Vocabulary):
         return tokenizer
     tokenizer = getattr(tokenizer, "tokenizer", tokenizer)  # an Outlines wrapper, or a processor

@@ -1,0 +1,164 @@
+"""Documents per second, beside Outlines and beside transformers with XGrammar.
+
+    python eval/bench_extract.py ROWS.jsonl SCHEMA.json [--rows 192] [--batch-sizes 32 64 192]
+    python eval/bench_extract.py ROWS.jsonl SCHEMA.json --from-config --device cuda --dtype bfloat16
+
+All get one model object, the same threads and the same prompt tokens, and decode greedily with no penalty.
+Each runs at every batch size, and counts at its best. Compiling is left out for all. The file's last two
+rows are the worked examples. `--from-config` builds a model of 1B random weights and needs only a tokenizer.
+"""
+
+import argparse
+import importlib.util
+import json
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from schemadecode import Engine
+from schemadecode.batch.documents import Reading, conversation
+from schemadecode.evaluation.fields import compare
+from schemadecode.settings import DEFAULT_MODEL
+
+MAX_TOKENS = 128
+Chats = list[list[dict[str, str]]]
+Run = Callable[[Chats, int], list[str]]
+
+
+def batches(chats: Chats, size: int) -> Iterator[Chats]:
+    return (chats[start : start + size] for start in range(0, len(chats), size))
+
+
+def ours(model: Any, tokenizer: Any, schema: str) -> Run:
+    engine = Engine((model, tokenizer))
+    return lambda chats, size: [
+        result.text for result in engine.generate_many(schema, chats, batch_size=size, max_tokens=MAX_TOKENS)
+    ]
+
+
+def outlines(model: Any, tokenizer: Any, schema: str) -> Run:
+    import outlines
+    from outlines.inputs import Chat
+    from outlines.types import JsonSchema
+
+    generator = outlines.Generator(outlines.from_transformers(model, tokenizer), JsonSchema(schema))
+    return lambda chats, size: [
+        text
+        for batch in batches(chats, size)
+        for text in generator.batch(list(map(Chat, batch)), max_new_tokens=MAX_TOKENS, do_sample=False)
+    ]
+
+
+def xgrammar(model: Any, tokenizer: Any, schema: str) -> Run:
+    import xgrammar
+    from xgrammar.contrib.hf import LogitsProcessor
+
+    info = xgrammar.TokenizerInfo.from_huggingface(tokenizer, vocab_size=model.config.vocab_size)
+    # Fixed whitespace, as we have: it spares the peer tokens.
+    grammar = xgrammar.GrammarCompiler(info).compile_json_schema(schema, any_whitespace=False)
+
+    def generate(batch: Chats) -> list[str]:
+        inputs = tokenizer.apply_chat_template(
+            batch, add_generation_prompt=True, padding=True, return_tensors="pt"
+        )
+        settings = {
+            "logits_processor": [LogitsProcessor(grammar)],
+            "max_new_tokens": MAX_TOKENS,
+            "do_sample": False,
+        }
+        sequences = model.generate(**inputs.to(model.device), **settings)
+        return tokenizer.batch_decode(sequences[:, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
+
+    return lambda chats, size: [text for batch in batches(chats, size) for text in generate(batch)]
+
+
+def load(given: argparse.Namespace) -> tuple[Any, Any]:
+    tokenizer = transformers.AutoTokenizer.from_pretrained(given.model, padding_side="left")
+    if not given.from_config:
+        model = transformers.AutoModelForCausalLM.from_pretrained(given.model, dtype=given.dtype)
+        return model.to(given.device), tokenizer
+    sizes = {
+        "hidden_size": 2048,
+        "intermediate_size": 8192,
+        "num_hidden_layers": given.layers,
+        "num_key_value_heads": 8,
+    }
+    ends = {"eos_token_id": tokenizer.eos_token_id, "pad_token_id": tokenizer.pad_token_id}
+    config = transformers.LlamaConfig(vocab_size=len(tokenizer), **sizes, **ends)
+    with torch.device(given.device):
+        return transformers.AutoModelForCausalLM.from_config(config, dtype=given.dtype).eval(), tokenizer
+
+
+def accuracy(texts: list[str], expected: list[Any]) -> float:
+    verdicts = []
+    for text, wanted in zip(texts, expected, strict=True):
+        try:
+            verdicts += compare(wanted, json.loads(text)).values()
+        except ValueError:
+            verdicts += [False] * len(compare(wanted, None))
+    return round(sum(verdicts) / len(verdicts), 4)
+
+
+def measure(runs: dict[str, Run], chats: Chats, expected: list[Any], sizes: list[int]) -> dict[str, Any]:
+    timed: dict[str, list[dict[str, Any]]] = {name: [] for name in runs}
+    for size in sizes:  # the engines take turns, so that a slow spell hits them alike
+        for name, run in runs.items():
+            start = time.perf_counter()
+            texts = run(chats, size)
+            rate = round(len(chats) / (time.perf_counter() - start), 3)
+            timed[name].append(
+                {"batch_size": size, "per_second": rate, "accuracy": accuracy(texts, expected)}
+            )
+            print(name, timed[name][-1], file=sys.stderr, flush=True)
+    best = {name: max(each, key=lambda row: row["per_second"]) for name, each in timed.items()}
+    peers = [row["per_second"] for name, row in best.items() if name != "ours"]
+    return {"ratio": round(best["ours"]["per_second"] / max(peers), 2) if peers else None, **best}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("path", type=Path)
+    parser.add_argument("schema", type=Path)
+    parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--from-config", action="store_true")
+    parser.add_argument("--layers", type=int, default=16, help="of the model from a config")
+    parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
+    parser.add_argument("--dtype", default="float32")
+    parser.add_argument("--rows", type=int, default=192)
+    parser.add_argument("--batch-sizes", type=int, nargs="+", default=[32, 64, 192])
+    parser.add_argument("--prompts", nargs="+", default=["examples", "bare"], choices=["examples", "bare"])
+    given = parser.parse_args()
+
+    model, tokenizer = load(given)
+    schema = json.dumps(json.loads(given.schema.read_bytes()), ensure_ascii=False)
+    *documents, first, second = Reading().labelled(given.path)
+    documents = documents[: given.rows]
+    examples = [(each.text, json.dumps(each.expected, ensure_ascii=False)) for each in (first, second)]
+    prompts = {
+        "examples": [conversation(each.text, "Extract the record as JSON.", examples) for each in documents],
+        # The instruction follows the document, so rows share only the chat template's opening.
+        "bare": [conversation(f"{each.text}\n\nExtract the record as JSON.", None, []) for each in documents],
+    }
+    peers = [peer for peer in (outlines, xgrammar) if importlib.util.find_spec(peer.__name__)]
+    runs = {make.__name__: make(model, tokenizer, schema) for make in (ours, *peers)}
+    for run in runs.values():
+        run(prompts["bare"][:2], 2)
+    device = torch.cuda.get_device_name(model.device) if model.device.type == "cuda" else "cpu"
+    report = {
+        "device": device,
+        "dtype": given.dtype,
+        "threads": torch.get_num_threads(),
+        "rows": len(documents),
+    }
+    for name in given.prompts:
+        report[name] = measure(runs, prompts[name], [each.expected for each in documents], given.batch_sizes)
+    print(json.dumps(report, indent=2))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,125 @@
+"""Does the recommended penalty end loops, and what does it cost?
+
+    python eval/bench_loops.py schemas JSONSCHEMABENCH   forced endings on 100 schemas
+    python eval/bench_loops.py lists                     the same on lists and long free text
+    python eval/bench_loops.py overhead                  what closing adds to a document that ends in time
+
+The loop guard was tuned on `--seed 1`. The default, 0, takes other schemas and other topics.
+"""
+
+import argparse
+import json
+import statistics
+import time
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from schemadecode import Engine, Penalty
+from schemadecode.api import host_of
+from schemadecode.evaluation import evaluate_validity
+from schemadecode.runtime.results import result_of
+from schemadecode.schema.source import load
+from schemadecode.settings import DEFAULT_MODEL, Generation, Options
+
+PENALTIES = {"none": Penalty(), "recommended": Penalty(1.3, dry_multiplier=0.8)}
+TOPICS = [
+    "rivers, volcanoes, bread, bicycles, chess, bees, the moon, libraries, coffee, lighthouses",
+    "deserts, trains, cheese, gardens, jazz, whales, clocks, bridges, tea, castles",
+]
+
+
+def record(**properties: Any) -> dict[str, Any]:
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": [*properties],
+        "additionalProperties": False,
+    }
+
+
+TEXT = {"type": "string"}
+TASKS = {
+    "List all the words that have to do with {}.": record(words={"type": "array", "items": TEXT}),
+    "List as many facts as you can about {}.": record(facts={"type": "array", "items": TEXT}),
+    "Write a long essay about {}.": record(title=TEXT, essay=TEXT),
+    "Write a long poem about {}.": record(poem=TEXT),
+    "Write a quiz about {}.": record(quiz={"type": "array", "items": record(question=TEXT, answer=TEXT)}),
+}
+
+
+def tally(outcomes: Iterable[tuple[str, bool]]) -> dict[str, int]:
+    counts = Counter(dict.fromkeys(("complete", "closed", "with a loop broken"), 0))
+    for finish, looped in outcomes:
+        counts.update({finish: 1, "with a loop broken": int(looped)})
+    return dict(counts)
+
+
+def schemas(engine: Engine, given: argparse.Namespace) -> dict[str, Any]:
+    report = evaluate_validity(
+        given.path,
+        engine,
+        preset="paper",
+        limit=100,
+        seed=given.seed,
+        arms=["ours"],
+        penalties=list(PENALTIES.values()),
+        max_tokens=given.max_tokens,
+        report=given.report,
+    )
+    runs = zip(*(case["runs"] for case in report["cases"]), strict=True)
+    return {arm[0]["penalty"]: tally((run["outcome"], run["loop_broken"]) for run in arm) for arm in runs}
+
+
+def lists(engine: Engine, given: argparse.Namespace) -> dict[str, Any]:
+    # One batch for all the schemas and penalties, which `generate_many` has no way to ask for.
+    host, options = host_of(engine), Options()
+    settings = [Generation(each, given.max_tokens, show_schema=False) for each in PENALTIES.values()]
+    groups = [
+        [
+            host.job(host.compile(load(schema, options.limits), options), each, question.format(topic))
+            for each in settings
+        ]
+        for question, schema in TASKS.items()
+        for topic in TOPICS[given.seed % 2].split(", ")
+    ]
+    found = {}
+    for name, jobs in zip(PENALTIES, zip(*host.run_groups(groups, len(groups)), strict=True), strict=True):
+        results = list(map(result_of, jobs))
+        found[name] = tally((result.finish, bool(result.loops)) for result in results)
+        if given.show:
+            print(*(f"{name} {result.finish} {result.loops} {result.text}" for result in results), sep="\n")
+    return found
+
+
+def overhead(engine: Engine, given: argparse.Namespace) -> dict[str, Any]:
+    ratios, same = [], True
+    for index, topic in enumerate(TOPICS[given.seed % 2].split(", ") * 3):
+        seconds, tokens = {}, {}
+        for mode in ("close", "error")[:: (-1) ** index]:
+            start = time.perf_counter()
+            tokens[mode] = engine.generate("review", f"I liked this book on {topic}.", on_budget=mode).tokens
+            seconds[mode] = time.perf_counter() - start
+        ratios.append(seconds["close"] / seconds["error"])
+        same &= tokens["close"] == tokens["error"]
+    return {"same tokens": same, "time with closing over time without": round(statistics.median(ratios), 3)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parts = {part.__name__: part for part in (schemas, lists, overhead)}
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("path", nargs="?")
+    parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--max-tokens", type=int, default=512)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--report", help="a folder for the report on the schemas")
+    parser.add_argument("--show", action="store_true", help="print the lists and texts")
+    given = parser.parse_args()
+    if given.part == "schemas" and not given.path:
+        parser.error("schemas needs the path of a JSONSchemaBench checkout")
+    print(json.dumps(parts[given.part](Engine(given.model), given), indent=2))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,118 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+
+from schemadecode import Penalty, SettingsError, apply_penalty
+from schemadecode.api import host_of
+from schemadecode.decoding.request import Request
+from schemadecode.sampling.reference import score
+from schemadecode.sampling.step import Row, pack
+from schemadecode.schema.source import load
+from schemadecode.settings import Generation, Limits, Options
+from tests.samples import PARCEL, TEXT
+
+HARSH = Penalty(50, presence=50, frequency=50, dry_multiplier=50)
+
+
+@pytest.fixture
+def moved(engine):
+    """Writes a text byte by byte, and gives the pieces whose score the penalty then changes."""
+    host = host_of(engine)
+
+    def after(schema, text, penalty=HARSH):
+        request = Request(
+            host.compile(load(schema, Limits()), Options()), Generation(penalty, loop_guard=False), []
+        )
+        while len(request.text) < len(text):
+            assert request.offer(host.vocabulary.ids[text[len(request.text)].encode()])
+        logits = torch.randn(1, host.vocabulary.size, generator=torch.Generator().manual_seed(0))
+        before, scores = score(
+            logits, pack(request.mask().view(np.int32)[None], [Row(request.adjustments())])
+        )
+        return {host.vocabulary.pieces[token].decode() for token in (before != scores)[0].nonzero()[:, 0]}
+
+    return after
+
+
+def test_exemption_goes_by_position_and_not_by_token(moved):
+    strings = {"type": "array", "items": TEXT}
+    assert moved(strings, '["x,7]", "') == {"x", ",", "]"}
+    assert moved(strings, '["x,7]"') == set()
+    assert moved(strings, '["x", "y", "') == {"x", "y"}
+
+
+@pytest.mark.parametrize(
+    ("second", "start"),
+    [
+        ({"enum": ["xx", "xy"]}, '"x'),
+        ({"type": "string", "pattern": "^[xy]+$"}, '"x'),
+        ({"type": "string", "format": "email"}, '"x'),
+        ({"type": "number"}, "1"),
+        ({"type": ["boolean", "null"]}, ""),
+        ({"properties": {"xx": {}, "xy": {}}, "additionalProperties": False}, '{"x'),
+    ],
+)
+def test_what_the_grammar_requires_does_not_move(moved, second, start):
+    assert moved({"type": "array", "prefixItems": [TEXT, second]}, f'["xy.tfn1", {start}') == set()
+
+
+def test_free_keys_are_text_and_declared_ones_are_not_counted(moved):
+    schema = {"properties": {"q": TEXT}, "required": ["q"]}
+    assert moved(schema, '{"q": "", "xy": "z') == {"x", "y", "z"}
+
+
+def test_structure_does_not_hide_a_repeat_from_dry(moved):
+    schema = {
+        "type": "array",
+        "items": {"properties": {"q": TEXT}, "required": ["q"], "additionalProperties": False},
+    }
+    assert moved(
+        schema, '[{"q": "x"}, {"q": "y"}, {"q": "z"}, {"q": "x"}, {"q": "y', Penalty(dry_multiplier=1)
+    ) == {"z"}
+
+
+@pytest.mark.parametrize(
+    ("history", "settings", "expected"),
+    [
+        ([0, 1, 2, 0, 1], {}, [0, 0, 0.8, 0, 0]),
+        ([0, 1, 2, 3, 0, 1, 2], {}, [0, 0, 0, 0.8 * 1.75, 0]),
+        ([0, 1, 2, 3, 0, 1, 2], {"dry_allowed_length": 4}, [0] * 5),
+        ([0, 1, 2, 3, 0, 1, 2], {"dry_base": 3, "dry_allowed_length": 1}, [0, 0, 0, 0.8 * 9, 0]),
+        ([0, 1, 2, 3, 0, 1, 2], {"dry_penalty_last_n": 6}, [0, 0, 0, 0.8, 0]),
+        ([0, 1, 2, 3, 0, 1, 2], {"dry_sequence_breakers": [1]}, [0] * 5),
+    ],
+)
+def test_dry_against_a_table(history, settings, expected):
+    scores = apply_penalty(torch.zeros(5), history, Penalty(dry_multiplier=0.8, **settings))
+    assert (-np.log(5) - scores).tolist() == pytest.approx(expected, abs=1e-5)
+
+
+def test_dry_settings_are_checked():
+    with pytest.raises(SettingsError, match="dry_base"):
+        Penalty(dry_base=0.5)
+
+
+def test_a_list_of_objects_survives_a_harsh_penalty(wanting):
+    parcels = [{"name": name, "kind": "crate", "weight": 11, "tags": []} for name in "xyz"]
+    engine, schema = wanting(json.dumps(parcels)), {"type": "array", "items": PARCEL}
+    assert engine.generate(schema, penalty=HARSH).value == parcels
+    assert (
+        engine.generate(schema, penalty=Penalty(frequency=50, exempt="none"), max_tokens=150).value != parcels
+    )
+
+
+def test_the_prompt_is_counted_only_on_request_and_never_its_template(wanting, tokenizer):
+    engine, prompt = wanting('"zq"'), [{"role": "user", "content": "zq"}]
+    assert engine.generate(TEXT, prompt, penalty=HARSH).value == "zq"
+    counting = Penalty(presence=50, count_prompt=True)
+    assert "z" not in engine.generate(TEXT, prompt, penalty=counting, max_tokens=5).value
+    assert host_of(engine).prompter.encode(prompt, "", Generation(counting)).counted == tokenizer.encode("zq")
+
+
+def test_the_end_token_is_never_penalised(wanting):
+    # The chat template has already used it, and a number ends only by it.
+    assert (
+        wanting("7").generate({"type": "integer"}, penalty=Penalty(presence=50, count_prompt=True)).value == 7
+    )

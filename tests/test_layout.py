@@ -1,0 +1,70 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import schemadecode
+
+PACKAGE = Path(schemadecode.__file__).parent
+# From the bottom. A module may import from its own part and from those before it.
+PARTS = [
+    *("errors", "checks", "dialects", "settings", "storage"),
+    *("text", "schema", "backends", "sampling", "decoding", "runtime", "integrations"),
+    *("api", "batch", "evaluation", "cli", "__main__", "__init__"),
+]
+
+
+def imported_parts(path):
+    package = path.relative_to(PACKAGE).parts[:-1]
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.ImportFrom) and node.level > len(package):
+            yield from [node.module.split(".")[0]] if node.module else [each.name for each in node.names]
+
+
+def test_imports_point_one_way():
+    pairs = {
+        (path.relative_to(PACKAGE).parts[0].removesuffix(".py"), used)
+        for path in PACKAGE.rglob("*.py")
+        for used in imported_parts(path)
+    }
+    assert ("api", "runtime") in pairs
+    assert [pair for pair in pairs if PARTS.index(pair[0]) < PARTS.index(pair[1])] == []
+
+
+def python(code):
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, cwd=PACKAGE.parent)
+    assert run.returncode == 0, run.stderr[-2000:]
+    return run.stdout.splitlines()[-1]
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["check", "event"], ["export", "event"]])
+def test_commands_that_need_no_model_load_no_torch(arguments):
+    loaded = "print(sorted({'torch', 'transformers', 'numba'} & set(sys.modules)))"
+    code = f"import sys, schemadecode.cli\ntry: schemadecode.cli.main({arguments})\nfinally: {loaded}"
+    assert python(code) == "[]"
+
+
+_SETTINGS_BEFORE_AND_AFTER = """
+import csv, logging, os, random, sys, warnings
+import numpy, torch, tqdm, transformers
+transformers.LogitsProcessor
+
+def settings():
+    return [
+        dict(os.environ), sys.getrecursionlimit(), logging.root.level, list(logging.root.handlers),
+        csv.field_size_limit(), random.getstate(), numpy.geterr(), torch.get_rng_state().tolist(),
+        torch.get_num_threads(), torch.is_grad_enabled(), torch.get_default_dtype(), list(warnings.filters),
+    ]
+
+before = settings()
+from schemadecode import *
+from schemadecode.evaluation import *
+changed = [index for index, pair in enumerate(zip(before, settings())) if pair[0] != pair[1]]
+print(changed, sorted({"ray", "outlines", "matplotlib", "pytest"} & set(sys.modules)))
+"""
+
+
+def test_importing_changes_no_global_setting_and_loads_nothing_optional():
+    assert python(_SETTINGS_BEFORE_AND_AFTER) == "[] []"
