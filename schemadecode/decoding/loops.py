@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..text.repeats import COUNTED_ROUNDS, LOOK_BACK, repeating_tail, runs_on
 from .endings import Endings
-from .position import Phase, Position
+from .position import Frame, Phase, Position
 from .roles import in_free_text
 from .seen import NOTHING_SEEN, Seen
 
@@ -21,10 +21,11 @@ Text = bytes | bytearray
 class _Patience(NamedTuple):
     repeats: int  # items of one list that equal an earlier one
     stale: int  # free keys and listed texts since the last new word
+    echoes: int  # free keys that repeat the key of a member round them
 
 
 # The first is above what honest data reaches. A document that has looped once is likely to again.
-_TRUSTING, _WARY = _Patience(3, 18), _Patience(1, 5)
+_TRUSTING, _WARY = _Patience(3, 24, 2), _Patience(1, 2, 1)
 
 
 class _Container(NamedTuple):
@@ -44,6 +45,7 @@ class LoopGuard(NamedTuple):
     words: Seen = NOTHING_SEEN
     scanned: int = 0  # how much of the text `words` covers
     stale: int = 0
+    echoes: int = 0
 
     def after(
         self, text: Text, position: Position, piece: bytes, following: Position, struck: bool
@@ -62,6 +64,7 @@ class LoopGuard(NamedTuple):
             containers += (_Container(len(text), inside),) * (level - same)
         if containers and not containers[-1].is_free and _is_free_member(following):
             containers = (*containers[:-1], containers[-1]._replace(is_free=True))
+            guard = guard._replace(echoes=guard.echoes + _is_echo(following.frame))
         goes_on = following.in_string and following.frame is position.frame and position.in_string
         return guard._replace(
             containers=containers,
@@ -115,9 +118,7 @@ class LoopGuard(NamedTuple):
 
     def _has_run_on(self, text: Text, last: bytes, between: Position) -> bool:
         container = self.containers[-1]
-        if container.repeats >= self.patience.repeats or (
-            container.free_members and self.stale >= self.patience.stale
-        ):
+        if container.repeats >= self.patience.repeats or (container.free_members and self._has_nothing_new):
             return True
         if (container.free_members if between.frame.is_object else between.frame.count) < _ITEM_ROUNDS:
             return False
@@ -125,11 +126,15 @@ class LoopGuard(NamedTuple):
         # The opening bracket stands where a comma's space would, so that the first item counts.
         return bool(repeating_tail(re.sub(rb"^[^\[{]*[\[{]", b" ", recent, count=1), _ITEM_ROUNDS))
 
+    @property
+    def _has_nothing_new(self) -> bool:
+        return self.stale >= self.patience.stale or self.echoes >= self.patience.echoes
+
     def _nests_without_end(self, text: Text, piece: bytes) -> bool:
+        if self.echoes >= self.patience.echoes and self.containers and self.containers[-1].is_free:
+            return True
         if len(self.containers) < COUNTED_ROUNDS:
             return False
-        if sum(container.is_free for container in self.containers) > COUNTED_ROUNDS:
-            return True
         unit = repeating_tail(bytes(text[-LOOK_BACK:]) + piece, COUNTED_ROUNDS) or b""
         return sum(map(unit.count, b"[{")) > sum(map(unit.count, b"]}"))
 
@@ -141,6 +146,22 @@ def _is_free_member(position: Position) -> bool:
     return frame.key is not None and all(thread.member.key.role != "listed" for thread in frame.threads)
 
 
+def _is_echo(frame: Frame) -> bool:
+    outer = frame.outer
+    while outer and outer.key != frame.key:
+        outer = outer.outer
+    return frame.key is not None and outer is not None
+
+
+def is_demanded(position: Position, ending: bytes | None, ending_after: bytes | None) -> bool:
+    """Whether a token brings the end nearer by more than layout, so that its repeat is the schema's own."""
+    return (
+        ending is not None
+        and ending_after is not None
+        and len(ending_after) + len(position.owed) < len(ending)
+    )
+
+
 def first_loop(position: Position, pieces: Iterable[bytes], endings: Endings) -> str | None:
     """The pointer at which the guard would have stepped in, had it watched this document being written."""
     guard, text = LoopGuard(), bytearray()
@@ -149,7 +170,9 @@ def first_loop(position: Position, pieces: Iterable[bytes], endings: Endings) ->
         if following is None:
             break
         loop = guard.loop(text, position, piece, following)
-        if loop is not None and len(endings.ending(following) or b"") >= len(endings.ending(position) or b""):
+        if loop is not None and not is_demanded(
+            position, endings.ending(position), endings.ending(following)
+        ):
             return loop
         guard, position = guard.after(text, position, piece, following, False), following
         text += piece

@@ -14,7 +14,7 @@ from ..settings import Generation
 from ..text.regex import CHARACTER, EMPTY, Regex
 from .closing import TokenCounter
 from .grammar import Compiled
-from .loops import LoopGuard
+from .loops import LoopGuard, is_demanded
 from .position import Phase, Position
 from .reasoning import Reasoning
 from .roles import in_free_text, is_text, text_among
@@ -125,9 +125,7 @@ class Request:
         loop = self._loop_guard and self._loop_guard.loop(self.text, position, piece, following)
         if loop is not None:
             ending = endings.ending(following) if ending is None else ending
-            if ending is None or len(ending) >= len(
-                self._known_ending()
-            ):  # else the schema demands the repeat
+            if not is_demanded(position, self._known_ending(), ending):
                 return Verdict(None, ending, loop=loop)
         return Verdict(following, ending)
 

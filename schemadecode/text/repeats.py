@@ -10,7 +10,7 @@ _PROBE = 16
 # A loop is at least this many bytes.
 # Honest lists count, or repeat a number, more often than they repeat text.
 _LEAST_BYTES = 64
-COUNTED_ROUNDS, _NUMERIC_ROUNDS = 7, 60
+COUNTED_ROUNDS, _NUMERIC_ROUNDS = 10, 60
 _PASSAGE_BYTES, _PASSAGE_TIMES = 56, 3
 _MOST_DIGITS = 48
 
