@@ -14,7 +14,7 @@ class MaskEngine(Protocol):
     def consume(self, token: int) -> bool:
         """False, with nothing changed, if the token is not allowed."""
 
-    def forced(self) -> list[int]:
-        """The tokenizer's own tokens for the text that must come next, short of any that could grow."""
+    def forced(self) -> bytes:
+        """The text that must come next."""
 
     def is_accepting(self) -> bool: ...

@@ -52,23 +52,23 @@ class _Table:
 
 
 class FsmEngine:
-    """`splitter` runs the same schema and is asked only how to split forced text, which an index cannot say.
+    """`follower` runs the same schema and is asked only for the forced text, which an index cannot give.
 
     Both backends then feed a model the same tokens.
     """
 
-    def __init__(self, table: _Table, state: int, splitter: MaskEngine, backlog: list[int]) -> None:
-        self._table, self._state, self._splitter, self._backlog = table, state, splitter, backlog
+    def __init__(self, table: _Table, state: int, follower: MaskEngine, backlog: list[int]) -> None:
+        self._table, self._state, self._follower, self._backlog = table, state, follower, backlog
 
     @classmethod
     def compile(
-        cls, expression: str, vocabulary: Vocabulary, limits: Limits, splitter: MaskEngine
+        cls, expression: str, vocabulary: Vocabulary, limits: Limits, follower: MaskEngine
     ) -> FsmEngine:
         table = _Table(expression, vocabulary, limits)
-        return cls(table, table.index.get_initial_state(), splitter, [])
+        return cls(table, table.index.get_initial_state(), follower, [])
 
     def copy(self) -> FsmEngine:
-        return FsmEngine(self._table, self._state, self._splitter.copy(), list(self._backlog))
+        return FsmEngine(self._table, self._state, self._follower.copy(), list(self._backlog))
 
     def fill(self, address: int, size: int) -> None:
         ctypes.memmove(address, self._table.mask(self._state), size)
@@ -80,9 +80,9 @@ class FsmEngine:
             self._backlog.append(token)
         return following is not None
 
-    def forced(self) -> list[int]:
+    def forced(self) -> bytes:
         backlog, self._backlog = self._backlog, []
-        return self._splitter.forced() if all(map(self._splitter.consume, backlog)) else []
+        return self._follower.forced() if all(map(self._follower.consume, backlog)) else b""
 
     def is_accepting(self) -> bool:
         return self._table.is_final(self._state)

@@ -58,8 +58,8 @@ class GuidanceEngine:
             raise self._fault()
         return False
 
-    def forced(self) -> list[int]:
-        return self._matcher.compute_ff_tokens()
+    def forced(self) -> bytes:
+        return self._matcher.compute_ff_bytes()  # its forced tokens are always none under no_forcing
 
     def is_accepting(self) -> bool:
         return self._matcher.is_accepting()

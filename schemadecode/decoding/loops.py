@@ -25,7 +25,7 @@ class _Patience(NamedTuple):
 
 
 # The first is above what honest data reaches. A document that has looped once is likely to again.
-_TRUSTING, _WARY = _Patience(3, 24, 2), _Patience(1, 2, 1)
+_TRUSTING, _WARY = _Patience(3, 32, 2), _Patience(1, 2, 1)
 
 
 class _Container(NamedTuple):
@@ -78,10 +78,9 @@ class LoopGuard(NamedTuple):
         if position.in_string and following.frame is position.frame:
             # After one loop the model may find its own way on. After two, the string ends.
             recent = bytes(text[max(self.string_start, len(text) - LOOK_BACK) :]) + piece
-            is_loop = self.strikes >= 2 or runs_on(recent)
-            is_loop = is_loop or (
-                in_free_text(position) and repeating_tail(recent, _PHRASE_ROUNDS) is not None
-            )
+            # Encoded data repeats short units honestly, so a phrase needs a space.
+            phrase = in_free_text(position) and repeating_tail(recent, _PHRASE_ROUNDS)
+            is_loop = self.strikes >= 2 or runs_on(recent) or b" " in (phrase or b"")
             return position.pointer() if is_loop else None
         if comma := self._at_comma(text, position, piece):
             guard, between = comma

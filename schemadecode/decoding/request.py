@@ -257,9 +257,17 @@ class Request:
         self.position, self._ending = following, ending
         self._mask, self._refusals, self._struck = None, 0, False
 
+    def _forced_tokens(self) -> list[int]:
+        """The tokenizer's own split of the text that must come next, short of tokens that could grow."""
+        text, lexer = self._engine.forced(), self.vocabulary.lexer
+        end = self.position.feed(text) if text.endswith((b"}", b"]", b'"')) else None
+        if end and end.phase is Phase.DONE:
+            return lexer.tokenize_bytes(text)
+        return lexer.tokenize_partial(text)[0] if text else []
+
     def _run_ahead(self) -> None:
         """Takes the tokens that the grammar forces, then sees whether the document is over."""
-        for token in self._engine.forced():
+        for token in self._forced_tokens():
             verdict = self.judge(token) if self._left() and self.vocabulary.pieces[token] else Verdict(None)
             if verdict.position is None:
                 break

@@ -12,7 +12,7 @@ _PROBE = 16
 _LEAST_BYTES = 64
 COUNTED_ROUNDS, _NUMERIC_ROUNDS = 10, 60
 _PASSAGE_BYTES, _PASSAGE_TIMES = 56, 3
-_MOST_DIGITS = 48
+_MOST_DIGITS = 64
 
 
 def repeating_tail(text: bytes, rounds: int) -> bytes | None:

@@ -22,7 +22,7 @@ LOOPS = {
     "items in no order": (LIST, RNG.choices(WORDS, k=80), ""),
     "items with a counter": (LIST, [{"id": n, "name": "crate"} for n in range(30)], ""),
     "members with a counter": (MAP, {f"key {n}": "same" for n in range(50)}, ""),
-    "keys made of old words": (MAP, {"_".join(RNG.choices(WORDS, k=4)): 1 for _ in range(90)}, ""),
+    "keys made of old words": (MAP, {"_".join(RNG.choices(WORDS, k=4)): 1 for _ in range(140)}, ""),
     "nested lists": (LIST, json.loads("[1, " * 90 + "1" + "]" * 90), "/1" * 16),
     "nesting": (MAP, json.loads('{"a": ' * 60 + "1" + "}" * 60), "/a" * 3),
 }

@@ -149,7 +149,8 @@ def test_calibrate_says_when_the_factor_alone_cannot(tokenizer):
     logits = -100.0 + 15 * (torch.arange(len(tokenizer)) == 100) - 50 * (torch.arange(len(tokenizer)) < 3)
     model.lm_head.register_forward_hook(lambda _, __, given: logits.expand_as(given).clone())
     found = calibrate((model, tokenizer), ["Go."], 1.3, max_tokens=30)
-    assert (found.factor_suffices, found.penalty.frequency > 0, found.matches) == (False, True, True)
+    assert (found.factor_suffices, found.penalty.frequency > 0) == (False, True)
+    assert found.rate < found.unpenalised_rate / 2
 
 
 def test_the_judge_and_the_intervals():

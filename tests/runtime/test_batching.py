@@ -49,7 +49,7 @@ def test_the_prefix_is_computed_once_and_forced_tokens_take_no_pass(model, token
     assert sum(fed) < sum(result.prompt_tokens for result in results) / 2
     fed.clear()
     alone = Engine((watched, tokenizer)).generate(PARCEL, max_tokens=44)
-    assert len(fed) < len(alone.tokens)
+    assert len(fed) <= len(alone.tokens) - 8
 
 
 def test_running_out_of_memory_shrinks_the_batch(engine, monkeypatch, caplog):
