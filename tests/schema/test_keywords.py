@@ -130,3 +130,7 @@ def test_what_we_write_fits_a_pattern_in_both_ecma_and_python(engine):
     value = engine.generate(schema, temperature=3, seed=0).value
     assert len(value) == 30
     assert not any(character.isalnum() for character in value)
+
+
+def test_a_dangling_reference_in_an_unused_definition_does_no_harm(engine):
+    assert engine.generate({"const": 1, "definitions": {"unused": {"$ref": "#/nowhere"}}}).value == 1

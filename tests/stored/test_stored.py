@@ -1,0 +1,34 @@
+"""What each release has stored must still open. The folders beside this file are never rewritten."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from schemadecode import convert, extract, storage
+from schemadecode.evaluation import evaluate_extraction, run_suite
+from schemadecode.evaluation.pages import render
+
+
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("v*")), ids=lambda folder: folder.name, autouse=True)
+def stored(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "stored"))
+
+
+def test_a_half_done_job_resumes():
+    first = Path("out.jsonl").read_bytes()
+    summary = extract("rows.jsonl", schema="schema.json", output="out.jsonl", penalty=1.3)
+    assert (summary.resumed, summary.complete, convert("out.jsonl", "out.csv")) == (1, 2, 2)
+    assert Path("out.jsonl").read_bytes().startswith(first)
+
+
+def test_a_report_opens_and_its_run_resumes():
+    report = storage.read(Path("report/report.json"), "report")
+    assert "fields right" in render(report)
+    again = evaluate_extraction("rows.jsonl", "schema.json", report="report")
+    assert json.loads(json.dumps(again["cases"])) == report["cases"]
+
+
+def test_a_baseline_is_still_comparable():
+    assert run_suite("suite.yaml", "baseline.json")["summary"][0]["passed"]

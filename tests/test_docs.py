@@ -1,0 +1,67 @@
+"""Runs the examples, and the manual's `python` and `sh` blocks. A `console` block needs outside data."""
+
+import inspect
+import re
+import runpy
+import shlex
+import shutil
+
+import pytest
+
+import schemadecode
+from schemadecode import evaluation
+from schemadecode.schema import drafts
+from tests.conftest import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(python|sh|yaml)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+
+
+@pytest.fixture
+def scratch(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.mark.filterwarnings("ignore::schemadecode.BudgetWarning")
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=lambda page: page.name
+)
+def test_the_snippets_run(page, scratch, cli):
+    names = {"__name__": "snippet"}
+    for language, code in BLOCK.findall(page.read_text("utf-8")):
+        if language == "python":
+            exec(code, names)
+        elif language == "yaml":  # its first line names its file
+            (scratch / code.split()[1]).write_text(code, "utf-8")
+        else:
+            for line in code.replace("\\\n", "").splitlines():
+                program, *arguments = shlex.split(line, comments=True)
+                assert program == "schemadecode"
+                exit_code, _, messages = cli(*arguments)
+                assert exit_code == 0, (line, messages)
+
+
+def test_the_worked_job(scratch):
+    summary = runpy.run_path("examples/extract_reviews.py")["summary"]
+    assert summary.complete == summary.rows == 6
+    assert "Brisk kettle" in (scratch / "reviews.out.csv").read_text("utf-8")
+
+
+def test_links_lead_somewhere():
+    links = [
+        (page, link)
+        for page in PAGES
+        for link in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
+    ]
+    assert links
+    assert [pair for pair in links if not (pair[0].parent / pair[1]).exists()] == []
+
+
+def test_every_public_name_and_keyword_is_in_the_manual():
+    manual = "".join(page.read_text("utf-8") for page in PAGES)
+    names = [*schemadecode.__all__, *evaluation.__all__, *inspect.signature(schemadecode.Penalty).parameters]
+    assert [name for name in names if not re.search(rf"\b{name}\b", manual)] == []
+    keywords = (ROOT / "docs" / "schemas.md").read_text("utf-8")
+    assert [keyword for keyword in drafts.CONSTRAINTS if f"`{keyword}`" not in keywords] == []
