@@ -28,6 +28,7 @@ from schemadecode.settings import DEFAULT_MODEL
 from schemadecode.text.vocabulary import vocabulary_of
 
 PEER_SECONDS = 5
+MASK = np.zeros(1 << 16, np.int32)  # peers write to its address, so it must outlive them
 
 
 class Cursor(NamedTuple):
@@ -59,8 +60,7 @@ def llguidance(tokenizer: Any) -> Compiler:
     from llguidance import LLMatcher
 
     vocabulary = vocabulary_of(tokenizer)
-    mask = np.zeros(vocabulary.words, np.int32)
-    target = mask.ctypes.data, mask.nbytes
+    target = MASK.ctypes.data, 4 * vocabulary.words
 
     def compile_one(schema: Any) -> Callable[[], Cursor]:
         first = LLMatcher(
@@ -112,8 +112,7 @@ def outlines_core(tokenizer: Any) -> Compiler:
 
     exact = vocabulary_of(tokenizer)
     vocabulary = Vocabulary(tokenizer.eos_token_id, {piece: [token] for piece, token in exact.ids.items()})
-    mask = np.zeros(exact.words, np.int32)
-    target = mask.ctypes.data, mask.size, 4
+    target = MASK.ctypes.data, exact.words, 4
 
     def compile_one(schema: Any) -> Callable[[], Cursor]:
         index = Index(build_regex_from_schema(json.dumps(schema)), vocabulary)

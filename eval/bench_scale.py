@@ -1,5 +1,7 @@
 """Do a job's time and memory grow only as they should? Runs `extract` with a tiny random model.
 
+Time is processor time, which other work on the machine disturbs less.
+
 python eval/bench_scale.py [--rows 10000 100000]
 """
 
@@ -9,7 +11,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from tokenizers import ByteLevelBPETokenizer
@@ -44,11 +45,10 @@ def run(folder: Path, rows: int) -> dict[str, float]:
         folder / "model",
     ]
     command += ["--schema", json.dumps(SCHEMA), "--output", folder / f"{rows}.jsonl", "--no-progress"]
-    start = time.perf_counter()
     _, status, usage = os.wait4(subprocess.Popen(command).pid, 0)
     if status:
         sys.exit("the job failed")
-    return {"seconds": time.perf_counter() - start, "peak_memory": usage.ru_maxrss}
+    return {"seconds": usage.ru_utime + usage.ru_stime, "peak_memory": usage.ru_maxrss}
 
 
 def main() -> None:

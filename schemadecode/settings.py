@@ -142,7 +142,7 @@ class Limits:
     properties: int = 1_000
     enum_values: int = 20_000
     branches: int = 1_000
-    work: int = 200_000
+    work: int = 130_000
     digits: int = 24
     fsm_seconds: int = 10
     fsm_megabytes: int = 1_000

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import json
 import math
+from json.encoder import encode_basestring
 from typing import Any
 
 from ..schema.containers import Machine, Node
@@ -32,15 +32,18 @@ class LarkWriter(Writer):
         self.text = "\n".join([*self._rules, *(f"{name}: {body}" for body, name in self._terminals.items())])
 
     def literal(self, text: bytes) -> str:
-        return json.dumps(text.decode(), ensure_ascii=False).replace("\x7f", "\\u007f") if text else ""
+        return encode_basestring(text.decode()).replace("\x7f", "\\u007f") if text else ""
 
     def leaf(self, leaf: Text | Bare) -> str:
         if isinstance(leaf, Bare):
-            body = to_lark(leaf.language, Escapes.NONE)
+            body = to_lark(leaf.language, Escapes.NONE, self._terminal)
         elif leaf.escapes is Escapes.NONE and leaf.language.kind == "words" and len(leaf.language.data) == 1:
             return self.literal(b'"%s"' % spell(*leaf.language.data))
         else:
-            body = to_lark(leaf.language, leaf.escapes, '"')
+            body = to_lark(leaf.language, leaf.escapes, self._terminal, '"')
+        return body if body.isalnum() else self._terminal(body)
+
+    def _terminal(self, body: str) -> str:
         return self._terminals.setdefault(body, f"T{len(self._terminals)}")
 
     def value(self, node: Node, depth: int) -> str:

@@ -109,7 +109,9 @@ def _signed(low: Fraction, high: Fraction, places: int) -> Regex:
     positive = _unsigned(max(low, Fraction(0)), high, places)
     # Minus zero is allowed with zero, since a small negative number starts that way.
     negative = _unsigned(max(-high, Fraction(0)), -low, places) if low < 0 else NOTHING
-    return either(positive, sequence(word("-"), negative))
+    return (
+        sequence(_SIGN, positive) if negative is positive else either(positive, sequence(word("-"), negative))
+    )
 
 
 def _unsigned(low: Fraction, high: Fraction, places: int) -> Regex:

@@ -17,6 +17,7 @@ from ..settings import Limits, Options
 from .bundled import ready_made
 from .files import over_limit, parse_json, read_file
 
+_LISTS, _CONTAINERS = (list, tuple), (dict, list, tuple, Mapping)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -82,18 +83,18 @@ def _check(schema: Any, limits: Limits) -> None:
     size = 0
     while stack:
         value, path = stack.pop()
-        if isinstance(value, dict | list | tuple | Mapping):
-            is_list = isinstance(value, list | tuple)
+        if isinstance(value, _CONTAINERS):
+            is_list = isinstance(value, _LISTS)
             if len(path) >= limits.depth:
                 raise over_limit("the schema is nested too deeply", "depth", limits, _pointer(path))
-            members: Any = value.items() if isinstance(value, Mapping) else enumerate(value)
+            members: Any = enumerate(value) if is_list else value.items()  # type: ignore[union-attr]
             for key, item in members:
                 if not is_list and not isinstance(key, str):
                     raise SchemaError(f"the key {key!r} is not a string", _pointer(path))
                 size += 6 if is_list else 6 + len(key)
                 if isinstance(item, str):
                     size += len(item)
-                else:
+                elif item is not True and item is not False:
                     stack.append((item, (*path, key)))
             if size > 2 * limits.schema_bytes:
                 raise over_limit("the schema has too many bytes", "schema_bytes", limits)

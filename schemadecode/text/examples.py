@@ -108,7 +108,7 @@ def _search(language: Regex) -> str | None:
         visited.add(state)
         if len(visited) > _MOST_STATES:
             raise TooHardError("its patterns and length limits are too hard to combine")
-        meter.get()(len(state.cuts) * (2 + len(state.parts)) // 4)
+        meter.get()(len(state.cuts) * (2 + len(state.parts)) // 4 + state.size // 8)
         steps = [(next(charsets.by_preference(ranges)), to) for to, ranges in state.branches().items()]
         for character, following in sorted(steps, key=lambda step: charsets.rank(step[0])):
             bound = len(text) + 1 + max(following.shortest, not following.nullable)

@@ -5,8 +5,10 @@ from __future__ import annotations
 import json
 import math
 import re
+from collections.abc import Callable
 from enum import Enum
 from functools import lru_cache
+from itertools import groupby
 
 from . import charsets
 from .charsets import Ranges
@@ -26,9 +28,11 @@ class Escapes(Enum):
     USUAL = ((47, 47), (127, 0xD7FF), (0xE000, 0x10FFFF))  # what other encoders escape
     ALL = charsets.EVERY
 
+    __hash__ = object.__hash__  # Enum's own is written in Python, and these are keys of hot caches
+
 
 def spell(text: str) -> bytes:
-    return json.dumps(text, ensure_ascii=False)[1:-1].encode()
+    return json.encoder.encode_basestring(text)[1:-1].encode()
 
 
 _CHARACTER = re.compile(
@@ -90,18 +94,20 @@ def to_regex(language: Regex, escapes: Escapes) -> str:
     return language.memo[escapes]
 
 
-def to_lark(language: Regex, escapes: Escapes, quote: str = "") -> str:
-    """Any language, as the body of a terminal in llguidance's Lark."""
+def to_lark(language: Regex, escapes: Escapes, name: Callable[[str], str], quote: str = "") -> str:
+    """Any language, for a terminal in llguidance's Lark. `name` defines a regex once, for all its uses."""
     if language.plain:
-        return f"/{quote}{to_regex(language, escapes)}{quote}/" if quote or language is not EMPTY else '""'
+        return (
+            name(f"/{quote}{to_regex(language, escapes)}{quote}/") if quote or language is not EMPTY else '""'
+        )
     if language.kind in ("both", "not"):
         # The quotes go inside: llguidance's masks are quick only when the intersection is outermost.
         parts = language.parts if language.kind == "both" else (language,)
         wanted = [part for part in parts if part.kind != "not"] or [ANYTHING]
-        terms = [to_lark(part, escapes, quote) for part in wanted]
-        terms += ["~" + to_lark(part.parts[0], escapes, quote) for part in parts if part.kind == "not"]
+        terms = [to_lark(part, escapes, name, quote) for part in wanted]
+        terms += ["~" + to_lark(part.parts[0], escapes, name, quote) for part in parts if part.kind == "not"]
         return f"({' & '.join(terms)})"
-    terms = [to_lark(part, escapes) for part in language.parts]
+    terms = [to_lark(part, escapes, name) for part in language.parts]
     if language.kind == "repeat":
         body = terms[0] + quantifier(*language.data)
     else:
@@ -130,10 +136,12 @@ def _to_regex(language: Regex, escapes: Escapes) -> str:
     if language.kind == "chars":
         return _class(language.data, escapes)
     if language.kind == "words":
-        return _group([_word(word, escapes) for word in sorted(language.data)])
+        choices = [_word(word, escapes) for word in sorted(language.data)]
+        return choices[0] if len(choices) == 1 else _group(choices)
     parts = [to_regex(part, escapes) for part in language.parts]
     if language.kind == "repeat":
-        return _group(parts) + quantifier(*language.data)
+        is_atom = language.parts[0].kind in ("chars", "either") and parts[0].startswith(("[", "("))
+        return (parts[0] if is_atom else _group(parts)) + quantifier(*language.data)
     return _group(parts) if language.kind == "either" else "".join(parts)
 
 
@@ -151,10 +159,10 @@ def _class_member(code: int) -> str:
 def _class(ranges: Ranges, escapes: Escapes) -> str:
     raw = "".join("-".join(map(_class_member, sorted({*pair}))) for pair in charsets.common(ranges, _RAW))
     optional = charsets.common(ranges, escapes.value)
+    controls = charsets.common(charsets.common(ranges, _ONLY_BY_NUMBER), charsets.others(optional))
+    codes = (f"{code:04x}" for low, high in controls for code in range(low, high + 1))
     numbered = [
-        f"{code:04x}"
-        for low, high in charsets.common(charsets.common(ranges, _ONLY_BY_NUMBER), charsets.others(optional))
-        for code in range(low, high + 1)
+        f"{head}[{''.join(code[3] for code in run)}]" for head, run in groupby(codes, lambda code: code[:3])
     ]
     for low, high in charsets.common(optional, ((0, 0xFFFF),)):
         numbered += _hex_range(low, high, 4)
@@ -190,6 +198,8 @@ def _split(low: int, high: int, unit: int) -> list[tuple[tuple[int, int], tuple[
 def _hex_range(low: int, high: int, digits: int) -> list[str]:
     if not digits:
         return [""]
+    if digits > 1 and (low, high) == (0, 16**digits - 1):
+        return [f"[0-9a-fA-F]{{{digits}}}"]
     choices = []
     for (first, last), rest in _split(low, high, 16 ** (digits - 1)):
         leading = "0123456789abcdef"[first : last + 1]
