@@ -118,7 +118,7 @@ def test_random_walks_meet_no_dead_end_and_always_have_a_valid_ending(tokenizer)
 def test_the_two_backends_agree(tokenizer):
     compared = 0
     for rng, schema, settings, grammar in compiled(
-        SEEDS[::5], generated.bounded_schema, tokenizer, backend="fsm"
+        SEEDS[::5], generated.bounded_schema, tokenizer, backend="fsm", limits={"fsm_seconds": 300}
     ):
         if isinstance(grammar, SchemaError):
             assert "no value fits" in str(grammar) or "uniqueItems cannot" in str(grammar), schema
