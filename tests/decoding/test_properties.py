@@ -117,13 +117,13 @@ def test_random_walks_meet_no_dead_end_and_always_have_a_valid_ending(tokenizer)
 
 
 def test_the_two_backends_agree(tokenizer):
-    compared = too_large = 0
+    # Runs of 24 digits make some indexes too large to build.
+    compared = 0
     for rng, schema, settings, grammar in compiled(
-        SEEDS[::5], generated.bounded_schema, tokenizer, backend="fsm", limits={"digits": 4, "fsm_seconds": 4}
+        SEEDS[::5], generated.bounded_schema, tokenizer, backend="fsm", limits={"digits": 4}
     ):
         if isinstance(grammar, SchemaError):
-            too_large += "its index takes over" in str(grammar)
-            assert re.search("no value fits|uniqueItems cannot|its index takes over", str(grammar)), schema
+            assert re.search("no value fits|uniqueItems cannot", str(grammar)), schema
             continue
         other = compile_schema(schema, tokenizer, **settings | {"backend": "llguidance"})
         same_masks = not grammar._compiled.writer.is_loose
@@ -136,4 +136,3 @@ def test_the_two_backends_agree(tokenizer):
                 assert matchers[0].complete == matchers[1].complete, (schema, settings, text)
                 compared += 1
     assert compared > len(SEEDS)
-    assert too_large <= len(SEEDS[::5]) / 3
