@@ -22,13 +22,7 @@ class _Dialect(NamedTuple):
 
 _SUBTRACTIVE = {"presence": "presence_penalty", "frequency": "frequency_penalty"}
 _BIAS = {"logit_bias": "logit_bias"}
-_DRY = {
-    "dry_multiplier": 0,
-    "dry_base": 1.75,
-    "dry_allowed_length": 2,
-    "dry_penalty_last_n": 64,
-    "dry_sequence_breakers": None,
-}
+_DRY = ("dry_multiplier", "dry_base", "dry_allowed_length", "dry_penalty_last_n", "dry_sequence_breakers")
 _LLAMA = _BIAS | {name: name for name in _DRY}
 _LLAMA_C = {"repetition": "penalty_repeat", "presence": "penalty_present", "frequency": "penalty_freq"}
 _LLAMA_HTTP = _SUBTRACTIVE | {"repetition": "repeat_penalty", "window": "repeat_last_n"}

@@ -43,21 +43,17 @@ def survey(schema: Any, options: Mapping[str, Any]) -> Survey:
     idle = {(each.pointer, each.keyword) for each in compiled.warnings}
     warnings = list(dict.fromkeys(map(str, compiled.warnings)))
     found = Survey(drafts.NAMES[compiled.documents.root.draft], [], [], _also_guarded(writer), [], warnings)
-    for pointer, keywords in {place.pointer: place.schema for place in compiled.places}.items():
-        for keyword, value in keywords.items():
-            entry = pointer, keyword
+    for place in compiled.places:
+        for keyword, value in place.schema.items():
+            entry = place.pointer, keyword
             if keyword in drafts.PLUMBING or entry in idle:
                 continue
-            is_annotation = (
-                value not in format_names() if keyword == "format" else keyword not in drafts.CONSTRAINTS
-            )
-            (
-                found.guard
-                if entry in writer.guarded
-                else found.annotations
-                if is_annotation
-                else found.grammar
-            ).append(entry)
+            if entry in writer.guarded:
+                found.guard.append(entry)
+            elif keyword not in drafts.CONSTRAINTS or (keyword == "format" and value not in format_names()):
+                found.annotations.append(entry)
+            else:
+                found.grammar.append(entry)
     return found
 
 

@@ -56,9 +56,10 @@ def generate_hosted(
         reply = complete(list(messages), **params) or ""
         if not isinstance(reply, str):
             raise InputError(f"complete must return the reply's text, not {type(reply).__name__}")
+        text = json_in(reply)
         try:
-            value = checked_value(json_in(reply), validator, source.adapter)
-            _check_wording(json_in(reply), compiled, stop_list)
+            value = checked_value(text, validator, source.adapter)
+            _check_wording(text, compiled, stop_list)
             return value
         except GenerationError as error:
             reasons.append(str(error))
