@@ -15,7 +15,7 @@ from ..text.spelling import Escapes
 from ..text.witnesses import TooHardError, is_empty, members
 from .algebra import OverLimitError
 from .alternatives import meet, opposites, with_demands_placed
-from .choices import cases_of, independent
+from .cases import cases_of, independent
 from .conditions import ConditionalMachine
 from .containers import ArrayMachine, Member, Node, ObjectMachine
 from .declared import without_extra_keys
