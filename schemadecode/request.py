@@ -8,8 +8,8 @@ from typing import Any
 
 from .schema.compiled import CompiledSchema, compile_cached
 from .schema.examples import answer_text
+from .schema.load.schema_text import Source
 from .schema.loading import load
-from .schema.source import Source
 from .settings import Generation, Options, as_settings
 
 

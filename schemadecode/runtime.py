@@ -26,7 +26,7 @@ from .scheduling.drafts import Drafter
 from .scheduling.loop import Loop
 from .scheduling.scheduler import Scheduler
 from .scheduling.sequence import Sequence, refused
-from .schema.outline import says_more
+from .schema.prompt.outline import says_more
 from .settings import Generation, check_token_ids
 from .text.spelling import SURROGATE
 

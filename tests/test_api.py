@@ -19,7 +19,7 @@ from schemadecode import (
 )
 from schemadecode.engine import runtime_of
 from schemadecode.grammar.guidance import GuidanceEngine
-from schemadecode.schema.bundled import ready_made
+from schemadecode.schema.load.bundled import ready_made
 from tests.samples import COUNTS, PARCEL, TEXT, parse_valid
 from tests.tiny import make_model
 

@@ -10,7 +10,7 @@ import pytest
 
 import schemadecode
 from schemadecode import evaluation
-from schemadecode.schema import drafts
+from schemadecode.schema.load import versions
 from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -64,7 +64,7 @@ def test_every_public_name_and_keyword_is_in_the_manual():
     names = [*schemadecode.__all__, *evaluation.__all__, *inspect.signature(schemadecode.Penalty).parameters]
     assert [name for name in names if not re.search(rf"\b{name}\b", manual)] == []
     keywords = (ROOT / "docs" / "schemas.md").read_text("utf-8")
-    assert [keyword for keyword in drafts.CONSTRAINTS if f"`{keyword}`" not in keywords] == []
+    assert [keyword for keyword in versions.CONSTRAINTS if f"`{keyword}`" not in keywords] == []
 
 
 def test_the_first_run_gives_right_records_with_spans(scratch):

@@ -45,7 +45,7 @@ def imported_modules(path):
 
 def test_no_module_imports_itself_by_way_of_others():
     graph = {path: set(imported_modules(path)) for path in PACKAGE.rglob("*.py")}
-    assert PACKAGE / "schema" / "pydantic_types.py" in graph[PACKAGE / "schema" / "loading.py"]
+    assert PACKAGE / "schema" / "python" / "pydantic_types.py" in graph[PACKAGE / "schema" / "loading.py"]
     graphlib.TopologicalSorter(graph).prepare()  # raises on a cycle
 
 

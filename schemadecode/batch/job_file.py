@@ -9,7 +9,7 @@ from typing import Any
 
 from .. import storage
 from ..errors import InputError
-from ..schema.places import Documents
+from ..schema.load.places import Documents
 from .documents import Reading
 
 # Version 1 held only `job`. Without these, a table has the keys that its rows have.

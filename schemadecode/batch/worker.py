@@ -14,7 +14,7 @@ from ..errors import InputError, SchemaDecodeError
 from ..models.prompts import Prompt
 from ..runtime import Prepared
 from ..scheduling.sequence import Sequence, refused
-from ..schema.values import checked_value
+from ..schema.validate.values import checked_value
 from ..settings import Generation
 from .chunks import Piece
 from .documents import Document

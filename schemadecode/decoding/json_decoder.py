@@ -15,7 +15,7 @@ from ..grammar.position import Phase, Position
 from ..sampling.penalty import History
 from ..sampling.row import Pick, Row
 from ..schema.pointers import child_pointer
-from ..schema.values import checked_value
+from ..schema.validate.values import checked_value
 from ..settings import Generation
 from ..text.regex import EMPTY
 from ..text.vocabulary import holds

@@ -10,7 +10,7 @@ import re
 
 from ..grammar.position import Phase, Position, Thread
 from ..sampling.row import Pick
-from ..schema.containers import Member, Node, ObjectMachine
+from ..schema.graph.containers import Member, Node, ObjectMachine
 from ..text.spelling import spell
 from .forks import Fork
 from .json_decoder import JsonDecoder

@@ -16,9 +16,9 @@ from ..checks import check_count
 from ..errors import InputError, SchemaDecodeError, SchemaWarning
 from ..grammar.compiled import Grammar, compile_schema
 from ..models.transformers.loading import load_tokenizer
-from ..schema.drafts import URIS
+from ..schema.load.schema_text import Source
+from ..schema.load.versions import URIS
 from ..schema.loading import load
-from ..schema.source import Source
 from ..settings import DEFAULT_MODEL, Limits, Options
 from ..storage import digest
 from ..text.vocabulary import vocabulary_of

@@ -13,8 +13,8 @@ from typing import NamedTuple
 from ..checks import check_choice, check_count
 from ..errors import InputError, SchemaError
 from ..models.transformers.loading import load_tokenizer
+from ..schema.load.schema_text import Source
 from ..schema.loading import load
-from ..schema.source import Source
 from ..settings import Limits
 
 # The recipe of Hollows 2026 (arXiv 2607.09791).

@@ -16,8 +16,8 @@ from ..errors import InputError, SchemaDecodeError
 from ..identity import examples_identity, schema_identity, settings_identity
 from ..request import Request
 from ..schema.compiled import compile_cached
-from ..schema.files import read_file
-from ..schema.ordering import undeclared
+from ..schema.graph.ordering import undeclared
+from ..schema.load.files import read_file
 from ..settings import DEFAULT_MODEL, Limits
 from ..storage import digest
 

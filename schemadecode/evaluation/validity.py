@@ -22,8 +22,8 @@ from ..request import Request
 from ..runtime import Runtime
 from ..sampling.row import Pick
 from ..scheduling.sequence import Sequence, refused
-from ..schema.outline import as_json
-from ..schema.source import Source
+from ..schema.load.schema_text import Source
+from ..schema.prompt.outline import as_json
 from ..settings import DEFAULT_MAX_TOKENS, DEFAULT_MODEL, Generation, Options, Penalty, as_penalty
 from ..storage import digest
 from ..text.replies import json_in, repetition_rate

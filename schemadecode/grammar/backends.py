@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from ..schema.containers import Node
+from ..schema.graph.containers import Node
 from ..settings import Limits, Options
 from ..text.layout import Layout
 from ..text.vocabulary import Vocabulary

@@ -7,8 +7,8 @@ from dataclasses import replace
 from functools import cache
 
 from ..errors import InputError
-from ..schema.containers import ArrayMachine, Machine, Member, Node, ObjectMachine
-from ..schema.leaves import Text
+from ..schema.graph.containers import ArrayMachine, Machine, Member, Node, ObjectMachine
+from ..schema.graph.leaves import Text
 from ..schema.pointers import child_pointer
 from ..text.passages import Passages
 from ..text.regex import NOTHING

@@ -10,10 +10,10 @@ from typing import Any
 
 from ..errors import InputError
 from ..schema.compiled import CompiledSchema
-from ..schema.graph import UnsatisfiableError
+from ..schema.graph.build import UnsatisfiableError
+from ..schema.load.schema_text import Source
 from ..schema.loading import load, load_refs
-from ..schema.quoting import has_quotes
-from ..schema.source import Source
+from ..schema.validate.quoting import has_quotes
 from ..settings import Options, as_options
 from ..text.layout import Layout
 from ..text.passages import Passages

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-from ..schema.containers import Node, ObjectMachine
+from ..schema.graph.containers import Node, ObjectMachine
 from ..text import charsets
 from ..text.layout import COLON, Layout
 from ..text.regex import ANYTHING, Regex

@@ -6,8 +6,8 @@ import time
 from itertools import groupby, pairwise
 
 from ..errors import SchemaError
-from ..schema.containers import Node
-from ..schema.leaves import Bare, Text
+from ..schema.graph.containers import Node
+from ..schema.graph.leaves import Bare, Text
 from ..settings import Limits
 from ..text import charsets, regex
 from ..text.layout import Layout

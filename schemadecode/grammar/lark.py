@@ -6,8 +6,8 @@ import math
 from json.encoder import encode_basestring
 from typing import Any
 
-from ..schema.containers import Machine, Node
-from ..schema.leaves import Bare, Text
+from ..schema.graph.containers import Machine, Node
+from ..schema.graph.leaves import Bare, Text
 from ..text.layout import Layout
 from ..text.spelling import Escapes, quantifier, spell, to_lark
 from .writer import Writer

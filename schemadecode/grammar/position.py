@@ -13,9 +13,9 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, NamedTuple
 
-from ..schema.containers import Member, Node
+from ..schema.graph.containers import Member, Node
+from ..schema.normalise.shapes import scalar
 from ..schema.pointers import child_pointer
-from ..schema.shapes import scalar
 from ..text import charsets
 from ..text.layout import COLON, Layout
 from ..text.regex import NOTHING, Regex

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..schema.containers import Node
+from ..schema.graph.containers import Node
 from ..text.passages import Passage
 from ..text.regex import Regex
 from ..text.spelling import spell

@@ -6,8 +6,8 @@ import math
 from functools import cached_property
 from typing import Any
 
-from ..schema.containers import Machine, Member, Node, Part, Plan
-from ..schema.leaves import Bare, Text
+from ..schema.graph.containers import Machine, Member, Node, Part, Plan
+from ..schema.graph.leaves import Bare, Text
 from ..text.layout import COLON, Layout
 from ..text.spelling import spell
 from ..text.witnesses import shortest

@@ -6,10 +6,10 @@ import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ..schema import drafts
 from ..schema.compiled import CompiledSchema, check_before_loading
-from ..schema.formats import format_names
-from ..schema.quoting import has_quotes
+from ..schema.load import versions
+from ..schema.normalise.formats import format_names
+from ..schema.validate.quoting import has_quotes
 from ..settings import as_options
 from ..text.layout import Layout
 from .guidance import check_grammar
@@ -17,7 +17,7 @@ from .lark import LarkWriter
 
 Entry = tuple[str, str]  # JSON pointer, keyword
 
-_ENFORCED = drafts.CONSTRAINTS | {"discriminator"}
+_ENFORCED = versions.CONSTRAINTS | {"discriminator"}
 
 
 class Survey(NamedTuple):
@@ -45,11 +45,11 @@ def survey(schema: Any, options: Mapping[str, Any]) -> Survey:
     compiled, writer = _lowered(schema, options)
     idle = {(each.pointer, each.keyword) for each in compiled.warnings}
     warnings = list(dict.fromkeys(map(str, compiled.warnings)))
-    found = Survey(drafts.NAMES[compiled.documents.root.draft], [], [], _also_guarded(writer), [], warnings)
+    found = Survey(versions.NAMES[compiled.documents.root.draft], [], [], _also_guarded(writer), [], warnings)
     for place in compiled.places:
         for keyword, value in place.schema.items():
             entry = place.pointer, keyword
-            if keyword in drafts.PLUMBING or entry in idle:
+            if keyword in versions.PLUMBING or entry in idle:
                 continue
             if entry in writer.guarded:
                 found.guard.append(entry)

@@ -9,9 +9,9 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 
-from ..schema.conditions import ConditionalMachine
-from ..schema.containers import ArrayMachine, Machine, Member, Node, ObjectMachine
-from ..schema.leaves import Bare, Text
+from ..schema.graph.conditions import ConditionalMachine
+from ..schema.graph.containers import ArrayMachine, Machine, Member, Node, ObjectMachine
+from ..schema.graph.leaves import Bare, Text
 from ..text.layout import COLON, Layout
 
 _COUNTS = ("minProperties", "maxProperties")

@@ -15,14 +15,14 @@ from ..grammar.endings import Endings
 from ..grammar.position import Position
 from ..models.prompts import Prompt, as_messages, source_of
 from ..schema.compiled import CompiledSchema, compile_cached
-from ..schema.containers import Node
+from ..schema.graph.containers import Node
+from ..schema.load.schema_text import Source
 from ..schema.loading import load
-from ..schema.outline import as_json
 from ..schema.pointers import child_pointer
-from ..schema.quoting import has_quotes, unquoted
-from ..schema.source import Source
-from ..schema.validator import Validator
-from ..schema.values import checked_value
+from ..schema.prompt.outline import as_json
+from ..schema.validate.quoting import has_quotes, unquoted
+from ..schema.validate.validator import Validator
+from ..schema.validate.values import checked_value
 from ..settings import Generation, Options, Penalty, as_options, as_penalty
 from ..text.answers import final_answer
 from ..text.layout import Layout

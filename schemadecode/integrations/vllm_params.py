@@ -11,8 +11,8 @@ from ..checks import check_names, check_text
 from ..errors import SettingsError
 from ..grammar.position import Position
 from ..schema.compiled import CompiledSchema
-from ..schema.files import parse_json
-from ..schema.source import Source, to_text
+from ..schema.load.files import parse_json
+from ..schema.load.schema_text import Source, to_text
 from ..settings import Limits, Options, Penalty, as_penalty
 from ..text.layout import Layout
 from ..text.spelling import SURROGATE

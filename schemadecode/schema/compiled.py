@@ -12,17 +12,17 @@ from typing import Any
 from ..errors import SchemaError, SchemaWarning
 from ..settings import Options, as_settings
 from ..text.witnesses import meter
-from .algebra import UnfinishedError
-from .containers import Node
-from .files import LimitError
-from .graph import GraphBuilder
-from .lint import idle_keywords
+from .graph.build import GraphBuilder
+from .graph.containers import Node
+from .graph.partial import relaxed
+from .load.files import LimitError
+from .load.places import Documents
+from .load.schema_text import Source
 from .loading import load, load_refs
-from .normalise import Normaliser
-from .partial import relaxed
-from .places import Documents
-from .source import Source
-from .validator import Validator
+from .normalise.algebra import UnfinishedError
+from .normalise.expand import Normaliser
+from .validate.lint import idle_keywords
+from .validate.validator import Validator
 
 
 class CompiledSchema:

@@ -8,8 +8,8 @@ from typing import Any
 from ..errors import InputError
 from ..settings import Example
 from .compiled import CompiledSchema
-from .ordering import in_order
-from .quoting import unquoted
+from .graph.ordering import in_order
+from .validate.quoting import unquoted
 
 
 def plain_value(example: Example) -> Any:

@@ -11,10 +11,10 @@ from typing import Any
 
 from ..errors import SchemaError
 from ..settings import Limits, Options
-from .bundled import ready_made
-from .files import parse_json, read_file
-from .source import Source, to_text
-from .wrappers import lower_types, may_be_wrapped, unwrapped
+from .load.bundled import ready_made
+from .load.files import parse_json, read_file
+from .load.schema_text import Source, to_text
+from .load.wrappers import lower_types, may_be_wrapped, unwrapped
 
 _UPPER_CASE_TYPE = re.compile('"type": "[A-Z]+"')
 
@@ -38,7 +38,7 @@ def load(schema: Any, limits: Limits) -> Source:
         return _pasted(read_file(Path(schema), limits), limits, Path(schema).resolve().as_uri())
     if schema is None or isinstance(schema, Mapping | bool | list | int | float):
         return _pasted(schema, limits)
-    from .pydantic_types import describe
+    from .python.pydantic_types import describe
 
     tight, plain, identity, adapter = describe(schema)
     return Source(to_text(tight, limits), "", adapter, json.dumps(plain), json.dumps(identity))

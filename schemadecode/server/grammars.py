@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ..grammar.compiled import Compiled, compile_for_writing
+from ..schema.load.schema_text import Source
 from ..schema.loading import load
-from ..schema.source import Source
 from ..settings import Limits, Options
 from ..text.vocabulary import Vocabulary
 from .errors import blaming

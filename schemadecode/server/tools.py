@@ -12,8 +12,8 @@ from functools import lru_cache
 from typing import Any
 
 from ..request import Request
-from ..schema import drafts
-from ..schema.source import Source, to_text
+from ..schema.load import versions
+from ..schema.load.schema_text import Source, to_text
 from ..settings import Limits
 from .errors import ApiError, blaming
 from .shapes import ChatRequest, Function
@@ -75,7 +75,7 @@ def _check_ids(offered: dict[str, Function]) -> None:
     """The tools are compiled together, so one `$id` cannot stand for two schemas."""
     seen: dict[str, Any] = {}
     for param, function in offered.items():
-        for schema, _ in drafts.walk(function.parameters):
+        for schema, _ in versions.walk(function.parameters):
             own = schema.get("$id", schema.get("id"))
             if isinstance(own, str) and seen.setdefault(own, schema) != schema:
                 raise ApiError(f"{param}: the id {own!r:.200} already names another schema", param)
@@ -93,7 +93,7 @@ def _parameters(param: str, function: Function) -> str:
 
 def _takes_nothing(schema: dict[str, Any]) -> bool:
     """As clients write a function with no parameters. A bare `{"type": "object"}` takes any."""
-    constraints = {name: value for name, value in schema.items() if name not in drafts.ANNOTATIONS}
+    constraints = {name: value for name, value in schema.items() if name not in versions.ANNOTATIONS}
     is_bare_object = constraints == {"type": "object"}
     return not is_bare_object and _WITHOUT_PARAMETERS | constraints == _WITHOUT_PARAMETERS
 
@@ -107,7 +107,7 @@ def _checked(texts: tuple[tuple[str, str], ...]) -> tuple[list[Source], list[str
             compiled = Request(Source(text)).check()
         warnings += [f"{param}: {finding}" for finding in compiled.warnings]
         draft = compiled.documents.root.draft
-        sources.append(Source(json.dumps(json.loads(text) | {"$schema": drafts.URIS[draft]})))
+        sources.append(Source(json.dumps(json.loads(text) | {"$schema": versions.URIS[draft]})))
     return sources, warnings
 
 

@@ -12,7 +12,7 @@ from schemadecode.grammar.compiled import compile_source
 from schemadecode.integrations.follower import Follower
 from schemadecode.sampling.reference import score
 from schemadecode.sampling.step import pack_rows
-from schemadecode.schema.source import Source
+from schemadecode.schema.load.schema_text import Source
 from schemadecode.settings import Generation, Options, as_penalty
 from schemadecode.text.vocabulary import vocabulary_of
 from tests.conftest import ROOT

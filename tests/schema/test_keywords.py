@@ -7,7 +7,7 @@ import pytest
 
 from schemadecode import SchemaError, SchemaWarning, compile_schema
 from schemadecode.schema.compiled import check_before_loading
-from schemadecode.schema.formats import format_names
+from schemadecode.schema.normalise.formats import format_names
 from schemadecode.text import charsets
 
 DRAFT4, DRAFT7 = (f"http://json-schema.org/draft-0{number}/schema#" for number in (4, 7))

@@ -10,9 +10,9 @@ from schemadecode.evaluation.masks import accepts, tokens_of
 from schemadecode.grammar.endings import Endings
 from schemadecode.grammar.position import Position
 from schemadecode.schema import compiled
-from schemadecode.schema.conditions import ConditionalMachine
+from schemadecode.schema.graph.conditions import ConditionalMachine
+from schemadecode.schema.load.places import Documents
 from schemadecode.schema.loading import load
-from schemadecode.schema.places import Documents
 from schemadecode.settings import Options
 from schemadecode.text.layout import Layout
 from tests import generated

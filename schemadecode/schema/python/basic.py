@@ -14,10 +14,10 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema
 
 from ...text.spelling import Escapes, to_regex
-from .. import drafts
-from ..formats import part_pattern
-from ..numerals import numerals
-from ..shapes import Number
+from ..graph.numerals import numerals
+from ..load import versions
+from ..normalise.formats import part_pattern
+from ..normalise.shapes import Number
 
 Json = dict[str, Any]
 
@@ -29,7 +29,7 @@ _HOST = r"[a-z](-?[a-z0-9]){0,40}(\.[a-z](-?[a-z0-9]){0,40}){0,6}"
 
 
 def close_objects(schema: Json) -> None:
-    for inner, _ in drafts.walk(schema):
+    for inner, _ in versions.walk(schema):
         if "properties" in inner and inner.get("type") == "object":
             inner.setdefault("additionalProperties", False)
 

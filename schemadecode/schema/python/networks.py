@@ -5,8 +5,8 @@ from __future__ import annotations
 from functools import cache
 from typing import Any
 
-from ..formats import part_pattern
-from ..numerals import whole_numbers
+from ..graph.numerals import whole_numbers
+from ..normalise.formats import part_pattern
 from .basic import Json
 from .strings import caseless, matching, spelled
 

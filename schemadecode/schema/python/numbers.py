@@ -9,8 +9,8 @@ from fractions import Fraction
 from typing import Any
 
 from ...text.regex import NOTHING, Regex, either, sequence, word
-from ..numerals import decimals, multiples
-from ..shapes import Number, exact
+from ..graph.numerals import decimals, multiples
+from ..normalise.shapes import Number, exact
 from .basic import BOUNDS, Json, decimal_digits, number_keywords
 from .strings import caseless, matching, spelled
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
 
-from .. import drafts
+from ..load import versions
 from .basic import NUMBER_KEYWORDS, Json
 
 _MOST_FLAGS = 12
@@ -70,7 +70,7 @@ def _sums(kind: type[enum.Flag]) -> Json:
         reason = (
             f"of so many flags with gaps between their bits, only single ones are written: {kind.__name__}"
         )
-        return {"enum": [0, *values], drafts.CAVEAT: reason}
+        return {"enum": [0, *values], versions.CAVEAT: reason}
     sums = [0]
     for bit in bits:
         sums += [total + bit for total in sums]

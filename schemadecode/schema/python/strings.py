@@ -9,7 +9,8 @@ from typing import Any
 from ...errors import SchemaError
 from ...text.regex import Regex
 from ...text.spelling import Escapes, to_regex
-from .. import drafts, quote
+from .. import quote
+from ..load import versions
 from .basic import Json
 from .encodings import base64_of_bytes, base64_of_text
 
@@ -47,7 +48,7 @@ def pattern(given: str | re.Pattern[str]) -> Json:
     if flags & (re.DOTALL | re.MULTILINE):
         return {
             "pattern": source,
-            drafts.CAVEAT: "the mask reads the pattern without re.DOTALL or re.MULTILINE",
+            versions.CAVEAT: "the mask reads the pattern without re.DOTALL or re.MULTILINE",
         }
     return {"pattern": source}
 

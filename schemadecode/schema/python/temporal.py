@@ -7,8 +7,8 @@ from fractions import Fraction
 from typing import Any
 
 from ...text.regex import EMPTY, NOTHING, Regex, either, optional, sequence, word
-from ..formats import part_pattern
-from ..numerals import decimals, whole_numbers
+from ..graph.numerals import decimals, whole_numbers
+from ..normalise.formats import part_pattern
 from .basic import Json
 from .strings import matching, spelled
 

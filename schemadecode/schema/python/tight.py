@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic.types import ByteSize, EncodedBytes, EncodedStr
 
-from .. import drafts
-from ..validator import READ_AS
+from ..load import versions
+from ..validate.validator import READ_AS
 from . import networks, numbers, strings, temporal
 from .basic import NUMBER_KEYWORDS, BasicGenerator, Json, number_keywords
 from .plain import PlainGenerator
@@ -26,7 +26,7 @@ class TightGenerator(PlainGenerator, BasicGenerator):
         self._has_exact_numbers = any(part["type"] in ("decimal", "fraction") for part in parts(schema))
         self._exact = "object" if any(map(is_input_validator, parts(schema))) else "digits"
         result = super().generate(schema, mode)
-        for inner, _ in drafts.walk(result):
+        for inner, _ in versions.walk(result):
             if inner.get("type") == "string":
                 _narrow(
                     inner, networks.by_format(inner.get("format")) or strings.by_format(inner.get("format"))
@@ -39,7 +39,7 @@ class TightGenerator(PlainGenerator, BasicGenerator):
         if late := _late_constraints(schema):
             result = self._constrained(result, late, schema["schema"])
         if caveat:
-            (self.resolve_ref_schema(result) if "ref" in schema else result)[drafts.CAVEAT] = caveat
+            (self.resolve_ref_schema(result) if "ref" in schema else result)[versions.CAVEAT] = caveat
         return result
 
     def _constrained(self, result: Json, constraints: Json, inner: Any) -> Json:
@@ -60,14 +60,14 @@ class TightGenerator(PlainGenerator, BasicGenerator):
         if times:
             _narrow(result, temporal.bounds(times[0] | constraints))
         elif not numbers.are_numbers(constraints.values()):
-            result[drafts.CAVEAT] = _unsteered(constraints)
+            result[versions.CAVEAT] = _unsteered(constraints)
         elif kinds & {"decimal", "fraction"}:
             exact = numbers.decimal if "decimal" in kinds else numbers.fraction
             _narrow(result, {"anyOf": [*exact(constraints), {"type": "null"}]})
         else:
             result |= number_keywords(constraints)
             if "str" in kinds:
-                result[drafts.CAVEAT] = _unsteered(constraints)
+                result[versions.CAVEAT] = _unsteered(constraints)
         return result
 
     def _leaves(self, schema: Any) -> Iterator[Json]:

@@ -1,0 +1,1 @@
+"""The graph of the values that a schema admits, which masks and guards work from."""

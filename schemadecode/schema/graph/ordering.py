@@ -1,0 +1,53 @@
+"""Finds the place of a value's keys in the graph: their order, and those that have none."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from ..pointers import child_pointer
+from .containers import Node, ObjectMachine
+
+
+def in_order(value: Any, nodes: list[Node]) -> Any:
+    if isinstance(value, list):
+        return [in_order(item, _slot(nodes, at)) for at, item in enumerate(value)]
+    if not isinstance(value, dict):
+        return value
+    return {key: in_order(value[key], inner) for key, inner in members_of(value, nodes).items()}
+
+
+def members_of(value: dict[str, Any], nodes: list[Node]) -> dict[str, list[Node]]:
+    """Each key with what it may hold, in the order of the alternative that has a place for most of them."""
+    choices = [_ranked(machine, value) for node in nodes for machine in node.objects]
+    ranked = max(choices, key=len, default={})
+    return ranked | {key: [] for key in value if key not in ranked}
+
+
+def undeclared(value: Any, nodes: list[Node], pointer: str = "") -> Iterator[str]:
+    """The pointers of the keys that no alternative has a place for."""
+    if isinstance(value, list):
+        for at, item in enumerate(value):
+            yield from undeclared(item, _slot(nodes, at), child_pointer(pointer, at))
+    elif isinstance(value, dict):
+        choices = [_ranked(machine, value) for node in nodes for machine in node.objects]
+        for key, item in value.items() if choices else ():
+            inner = [node for choice in choices for node in choice.get(key, [])]
+            yield from (
+                undeclared(item, inner, child_pointer(pointer, key))
+                if inner
+                else [child_pointer(pointer, key)]
+            )
+
+
+def _slot(nodes: list[Node], index: int) -> list[Node]:
+    return [member.value for node in nodes for array in node.arrays for member in array.slot(index)]
+
+
+def _ranked(machine: ObjectMachine, value: dict[str, Any]) -> dict[str, list[Node]]:
+    """The value's keys that the machine has a place for, in its order, with what each may hold."""
+    found: dict[str, list[Node]] = {}
+    for member in machine.members():
+        for key in (key for key in value if member.key and member.key.language.matches(str(key))):
+            found.setdefault(key, []).append(member.value)
+    return found

@@ -1,0 +1,1 @@
+"""Reads a schema's text, and finds its parts by their references."""

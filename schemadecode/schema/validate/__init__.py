@@ -1,0 +1,1 @@
+"""Checks of a schema itself, and the last check of a finished value."""

@@ -1,0 +1,91 @@
+"""Turns valid JSON text into an instance of a type, losing nothing on the way."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from collections import deque
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any
+
+from ...errors import GenerationError
+from ..pointers import child_pointer
+
+
+class _Digits(str):
+    """A number with a point or an exponent, as it was written."""
+
+
+def instance(adapter: Any, text: str, readings: dict[str, set[str]]) -> Any:
+    """`adapter` is a Pydantic TypeAdapter, and `readings` come from the validator."""
+    from pydantic import ValidationError
+
+    try:
+        value = _validated(adapter, text, readings)
+        return _settled(value) if any("list" in each for each in readings.values()) else value
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = "".join(f"/{step}" for step in first["loc"]) or "the root"
+        message = f"the output fits the schema, but the type's own validation refuses {place}: {first['msg']}"
+        raise GenerationError(message, text) from error
+
+
+def _validated(adapter: Any, text: str, readings: dict[str, set[str]]) -> Any:
+    """Pydantic reads a JSON number into a float first, so a Decimal's digits must reach it some other way."""
+    exact = {at for at, ways in readings.items() if ways & {"digits", "object"} and "float" not in ways}
+    lossy = set()
+
+    def note(digits: str, pointer: str) -> None:
+        if (
+            pointer in exact
+            and Decimal(digits).as_tuple() != Decimal(repr(float(digits))).normalize().as_tuple()
+        ):
+            lossy.add(pointer)
+
+    parsed = json.loads(text, parse_float=_Digits) if exact else None
+    _with_numbers(parsed, "", note)
+    if not lossy:
+        return adapter.validate_json(text)
+    as_objects = any("object" in readings[pointer] for pointer in lossy)
+
+    def read(digits: str, pointer: str) -> Any:
+        if pointer not in lossy:
+            return float(digits)
+        return Decimal(digits) if as_objects else str(digits)
+
+    value = _with_numbers(parsed, "", read)
+    return (
+        adapter.validate_python(value, strict=False)
+        if as_objects
+        else adapter.validate_json(json.dumps(value))
+    )
+
+
+def _with_numbers(value: Any, pointer: str, read: Callable[[str, str], Any]) -> Any:
+    if isinstance(value, dict):
+        return {key: _with_numbers(item, child_pointer(pointer, key), read) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_numbers(item, child_pointer(pointer, at), read) for at, item in enumerate(value)]
+    return read(value, pointer) if isinstance(value, _Digits) else value
+
+
+def _settled(value: Any) -> Any:
+    """Pydantic checks an Iterable's items only as they are read, and just once. This lists them."""
+    from pydantic import BaseModel
+
+    if type(value).__name__ == "ValidatorIterator":
+        return [_settled(item) for item in value]
+    if isinstance(value, tuple):
+        items = [_settled(item) for item in value]
+        return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
+    if isinstance(value, dict | list | deque):
+        for key in list(value) if isinstance(value, dict) else range(len(value)):
+            value[key] = _settled(value[key])
+    elif isinstance(value, BaseModel):
+        _settled(vars(value))
+    elif dataclasses.is_dataclass(value):
+        for field in dataclasses.fields(value):
+            if hasattr(value, field.name):
+                object.__setattr__(value, field.name, _settled(getattr(value, field.name)))
+    return value
