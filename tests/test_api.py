@@ -18,7 +18,7 @@ from schemadecode import (
     generate_json,
 )
 from schemadecode.engine import runtime_of
-from schemadecode.grammar.guidance import GuidanceEngine
+from schemadecode.grammar.backends.guidance import GuidanceEngine
 from schemadecode.schema.load.bundled import ready_made
 from tests.samples import COUNTS, PARCEL, TEXT, parse_valid
 from tests.tiny import make_model

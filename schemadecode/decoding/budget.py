@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from ..errors import BudgetError, GenerationError
 from ..grammar.compiled import Compiled
-from ..grammar.position import Position
-from ..grammar.shortest import LONGEST
+from ..grammar.endings.shortest import LONGEST
+from ..grammar.matcher.position import Position
 from ..settings import Generation
 from ..text.vocabulary import Vocabulary
 

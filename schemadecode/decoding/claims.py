@@ -9,7 +9,7 @@ import json
 import re
 from typing import NamedTuple
 
-from ..grammar.position import Frame, Position
+from ..grammar.matcher.position import Frame, Position
 from .spans import STRING, Span, overlap
 from .trials import Way
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..grammar.position import Frame, Phase, Position
-from ..grammar.seen import NOTHING_SEEN, Seen
+from ..grammar.matcher.position import Frame, Phase, Position
+from ..grammar.matcher.seen import NOTHING_SEEN, Seen
 from ..text.passages import flattened
 from ..text.spelling import spell
 from ..text.vocabulary import Vocabulary

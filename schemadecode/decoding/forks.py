@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..grammar.position import Phase, Position
+from ..grammar.matcher.position import Phase, Position
 from ..text.spelling import spell
 from ..text.vocabulary import Vocabulary
 from ..text.witnesses import shortest

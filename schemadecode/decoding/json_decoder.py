@@ -11,7 +11,7 @@ import numpy as np
 
 from ..errors import BudgetError, GenerationError
 from ..grammar.compiled import Compiled
-from ..grammar.position import Phase, Position
+from ..grammar.matcher.position import Phase, Position
 from ..sampling.penalty import History
 from ..sampling.row import Pick, Row
 from ..schema.pointers import child_pointer

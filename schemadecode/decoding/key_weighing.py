@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 
-from ..grammar.position import Phase, Position, Thread
+from ..grammar.matcher.position import Phase, Position, Thread
 from ..sampling.row import Pick
 from ..schema.graph.containers import Member, Node, ObjectMachine
 from ..text.spelling import spell

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ..grammar.endings import Endings
-from ..grammar.position import Frame, Phase, Position
-from ..grammar.seen import NOTHING_SEEN, Seen
+from ..grammar.endings.search import Endings
+from ..grammar.matcher.position import Frame, Phase, Position
+from ..grammar.matcher.seen import NOTHING_SEEN, Seen
 from ..text.repeats import COUNTED_ROUNDS, LOOK_BACK, repeating_tail, runs_on
 from .copies import Copy, Original
 from .roles import in_free_text

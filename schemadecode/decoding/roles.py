@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..grammar.position import Phase, Position
+from ..grammar.matcher.position import Phase, Position
 from ..text.regex import CHARACTER, Regex
 from ..text.spelling import spell
 from ..text.vocabulary import Vocabulary

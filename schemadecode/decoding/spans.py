@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..grammar.position import Phase, Position
+from ..grammar.matcher.position import Phase, Position
 from ..text.passages import Passages
 
 Span = tuple[int, int]

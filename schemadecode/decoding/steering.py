@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..grammar.position import Phase, Position
+from ..grammar.matcher.position import Phase, Position
 from ..text.passages import Passage
 from ..text.vocabulary import Vocabulary
 from .copies import Copy, escaped

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from ..grammar.position import Phase, Position
+from ..grammar.matcher.position import Phase, Position
 from ..sampling.row import Pick
 from ..text.passages import Passage
 from .forks import ended_by

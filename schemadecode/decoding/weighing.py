@@ -14,7 +14,7 @@ from contextlib import nullcontext, suppress
 import numpy as np
 
 from ..errors import BudgetError
-from ..grammar.position import Phase
+from ..grammar.matcher.position import Phase
 from ..sampling.row import Pick, Row
 from .claims import GAP_WEIGHT, Claims
 from .forks import Fork, first_fork

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from enum import Enum
 from typing import NamedTuple
 
-from ..grammar.position import Phase, Position
+from ..grammar.matcher.position import Phase, Position
 from ..schema.pointers import existing_part
 
 _SPACE, _PUNCTUATION = b" \t\r\n", b'",:}]'

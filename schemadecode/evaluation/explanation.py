@@ -10,7 +10,7 @@ import torch
 from ..decoding.protocol import Decoder
 from ..decoding.roles import is_text, role
 from ..engine import runtime_of
-from ..grammar.position import Position
+from ..grammar.matcher.position import Position
 from ..identity import settings_identity
 from ..integrations.follower import phase_of
 from ..models.prompts import Prompt

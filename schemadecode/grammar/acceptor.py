@@ -7,11 +7,11 @@ import copy
 import numpy as np
 
 from ..text.vocabulary import Vocabulary
-from .endings import Endings
-from .engine import MaskEngine
-from .keys import KeyGuard
-from .position import Position
-from .quote_masks import narrow
+from .backends.engine import MaskEngine
+from .endings.search import Endings
+from .matcher.keys import KeyGuard
+from .matcher.position import Position
+from .quotes.masks import narrow
 
 
 class Acceptor:

@@ -19,13 +19,13 @@ from ..text.layout import Layout
 from ..text.passages import Passages
 from ..text.vocabulary import Vocabulary, vocabulary_of
 from .acceptor import Acceptor
-from .backends import choose_backend
-from .binding import bind
-from .endings import Endings
-from .keys import KeyGuard
-from .matcher import Matcher
-from .position import Position
-from .quote_masks import prepare
+from .backends.choose import choose_backend
+from .endings.search import Endings
+from .matcher.keys import KeyGuard
+from .matcher.position import Position
+from .public_matcher import Matcher
+from .quotes.binding import bind
+from .quotes.masks import prepare
 
 
 class Compiled:

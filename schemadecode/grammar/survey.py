@@ -12,8 +12,8 @@ from ..schema.normalise.formats import format_names
 from ..schema.validate.quoting import has_quotes
 from ..settings import as_options
 from ..text.layout import Layout
-from .guidance import check_grammar
-from .lark import LarkWriter
+from .backends.guidance import check_grammar
+from .backends.lark import LarkWriter
 
 Entry = tuple[str, str]  # JSON pointer, keyword
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..decoding.copies import Copy
 from ..decoding.roles import begins_text, text_among
-from ..grammar.position import Phase, Position
+from ..grammar.matcher.position import Phase, Position
 from ..sampling.penalty import Adjustments, History
 from ..settings import Penalty
 from ..text.vocabulary import Vocabulary

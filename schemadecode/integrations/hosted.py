@@ -11,8 +11,8 @@ from typing import Any
 from ..checks import check_count
 from ..decoding.loops import first_loop
 from ..errors import GenerationError, InputError, SettingsError
-from ..grammar.endings import Endings
-from ..grammar.position import Position
+from ..grammar.endings.search import Endings
+from ..grammar.matcher.position import Position
 from ..models.prompts import Prompt, as_messages, source_of
 from ..schema.compiled import CompiledSchema, compile_cached
 from ..schema.graph.containers import Node

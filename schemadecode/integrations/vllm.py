@@ -17,7 +17,7 @@ from vllm.v1.worker.gpu.sample.logits_processor import LogitsProcessor
 
 from ..decoding.copies import Copy, Original
 from ..devices import upload
-from ..grammar.position import Position
+from ..grammar.matcher.position import Position
 from ..sampling.penalty import FACTOR, OFFSET, Adjustments, History
 from ..text.vocabulary import vocabulary_of
 from .bystander import Bystander

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ..checks import check_names, check_text
 from ..errors import SettingsError
-from ..grammar.position import Position
+from ..grammar.matcher.position import Position
 from ..schema.compiled import CompiledSchema
 from ..schema.load.files import parse_json
 from ..schema.load.schema_text import Source, to_text

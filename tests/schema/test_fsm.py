@@ -3,9 +3,9 @@ import threading
 import pytest
 
 from schemadecode import SchemaError, compile_schema
-from schemadecode.grammar import fsm_race, fsm_states
-from schemadecode.grammar.fsm import FsmEngine
-from schemadecode.grammar.guidance import GuidanceEngine
+from schemadecode.grammar.backends import fsm_race, fsm_states
+from schemadecode.grammar.backends.fsm import FsmEngine
+from schemadecode.grammar.backends.guidance import GuidanceEngine
 
 LABEL = {"type": "object", "properties": {"name": {"type": "string"}, "n": {"type": "integer"}}}
 LABEL |= {"required": ["name", "n"]}
@@ -44,7 +44,7 @@ def race(engine, monkeypatch):
     """Writes documents on a made-up clock. Gives whether the last came from the FSM."""
     now, used = [0.0], []
     monkeypatch.setattr(fsm_race, "perf_counter", lambda: now[0])
-    monkeypatch.setattr("schemadecode.grammar.backends._UNASKED_FSM_SECONDS", 60)
+    monkeypatch.setattr("schemadecode.grammar.backends.choose._UNASKED_FSM_SECONDS", 60)
 
     def charge(kind, seconds):
         def fill(self, *arguments, fill=kind.fill):

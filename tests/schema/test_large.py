@@ -7,8 +7,8 @@ import pytest
 
 from schemadecode import SchemaError, compile_schema
 from schemadecode.evaluation.masks import accepts, tokens_of
-from schemadecode.grammar.endings import Endings
-from schemadecode.grammar.position import Position
+from schemadecode.grammar.endings.search import Endings
+from schemadecode.grammar.matcher.position import Position
 from schemadecode.schema import compiled
 from schemadecode.schema.graph.conditions import ConditionalMachine
 from schemadecode.schema.load.places import Documents

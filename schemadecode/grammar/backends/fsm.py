@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..text.vocabulary import Vocabulary
+from ...text.vocabulary import Vocabulary
 from .fsm_regex import RegexWriter
 from .fsm_rules import build_rules
 from .fsm_states import Automaton, Place, State

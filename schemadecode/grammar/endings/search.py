@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-from ..schema.graph.containers import Node, ObjectMachine
-from ..text import charsets
-from ..text.layout import COLON, Layout
-from ..text.regex import ANYTHING, Regex
-from ..text.spelling import finish_character, spell
-from ..text.witnesses import members, shortest
-from .position import Frame, Phase, Position, Thread
+from ...schema.graph.containers import Node, ObjectMachine
+from ...text import charsets
+from ...text.layout import COLON, Layout
+from ...text.regex import ANYTHING, Regex
+from ...text.spelling import finish_character, spell
+from ...text.witnesses import members, shortest
+from ..matcher.position import Frame, Phase, Position, Thread
 from .shortest import LONGEST, ShortestTexts
 
 _MOST_STEPS, _MOST_STEPS_WITH_FEW_DETOURS = 20_000, 2_000

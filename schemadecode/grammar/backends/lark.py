@@ -6,10 +6,10 @@ import math
 from json.encoder import encode_basestring
 from typing import Any
 
-from ..schema.graph.containers import Machine, Node
-from ..schema.graph.leaves import Bare, Text
-from ..text.layout import Layout
-from ..text.spelling import Escapes, quantifier, spell, to_lark
+from ...schema.graph.containers import Machine, Node
+from ...schema.graph.leaves import Bare, Text
+from ...text.layout import Layout
+from ...text.spelling import Escapes, quantifier, spell, to_lark
 from .writer import Writer
 
 _PARAMETER_BITS = 64

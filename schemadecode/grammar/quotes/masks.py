@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..schema.graph.containers import Node
-from ..text.passages import Passage
-from ..text.regex import Regex
-from ..text.spelling import spell
-from ..text.vocabulary import Vocabulary
-from .position import Phase, Position
+from ...schema.graph.containers import Node
+from ...text.passages import Passage
+from ...text.regex import Regex
+from ...text.spelling import spell
+from ...text.vocabulary import Vocabulary
+from ..matcher.position import Phase, Position
 
 
 def narrow(mask: np.ndarray, position: Position, vocabulary: Vocabulary) -> None:

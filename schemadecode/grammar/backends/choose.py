@@ -6,10 +6,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from ..schema.graph.containers import Node
-from ..settings import Limits, Options
-from ..text.layout import Layout
-from ..text.vocabulary import Vocabulary
+from ...schema.graph.containers import Node
+from ...settings import Limits, Options
+from ...text.layout import Layout
+from ...text.vocabulary import Vocabulary
 from .engine import MaskEngine
 from .fsm import FsmEngine
 from .fsm_race import Race

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from time import perf_counter
 
-from ..errors import SchemaError
+from ...errors import SchemaError
 from .engine import MaskEngine
 
 _log = logging.getLogger(__name__)

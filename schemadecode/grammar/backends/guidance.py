@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from llguidance import LLMatcher, LLParserLimits
 
-from ..errors import GenerationError, SchemaError
-from ..text.vocabulary import Vocabulary
+from ...errors import GenerationError, SchemaError
+from ...text.vocabulary import Vocabulary
 
 # The defaults strike in mid-generation on schemas that compile cleanly.
 _LIMITS = LLParserLimits(

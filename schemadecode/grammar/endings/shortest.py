@@ -6,11 +6,11 @@ import math
 from functools import cached_property
 from typing import Any
 
-from ..schema.graph.containers import Machine, Member, Node, Part, Plan
-from ..schema.graph.leaves import Bare, Text
-from ..text.layout import COLON, Layout
-from ..text.spelling import spell
-from ..text.witnesses import shortest
+from ...schema.graph.containers import Machine, Member, Node, Part, Plan
+from ...schema.graph.leaves import Bare, Text
+from ...text.layout import COLON, Layout
+from ...text.spelling import spell
+from ...text.witnesses import shortest
 
 # Nested minimums multiply. A text is cut here, since no budget will reach its end.
 LONGEST = 1 << 20

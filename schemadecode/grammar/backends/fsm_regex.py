@@ -5,14 +5,14 @@ from __future__ import annotations
 import time
 from itertools import groupby, pairwise
 
-from ..errors import SchemaError
-from ..schema.graph.containers import Node
-from ..schema.graph.leaves import Bare, Text
-from ..settings import Limits
-from ..text import charsets, regex
-from ..text.layout import Layout
-from ..text.regex import Regex
-from ..text.spelling import Escapes, escape, quantifier, to_regex
+from ...errors import SchemaError
+from ...schema.graph.containers import Node
+from ...schema.graph.leaves import Bare, Text
+from ...settings import Limits
+from ...text import charsets, regex
+from ...text.layout import Layout
+from ...text.regex import Regex
+from ...text.spelling import Escapes, escape, quantifier, to_regex
 from .writer import Writer
 
 _MOST_STATES = 300

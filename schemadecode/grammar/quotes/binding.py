@@ -6,14 +6,14 @@ from collections.abc import Container, Mapping
 from dataclasses import replace
 from functools import cache
 
-from ..errors import InputError
-from ..schema.graph.containers import ArrayMachine, Machine, Member, Node, ObjectMachine
-from ..schema.graph.leaves import Text
-from ..schema.pointers import child_pointer
-from ..text.passages import Passages
-from ..text.regex import NOTHING
-from ..text.spelling import Escapes
-from ..text.witnesses import shortest
+from ...errors import InputError
+from ...schema.graph.containers import ArrayMachine, Machine, Member, Node, ObjectMachine
+from ...schema.graph.leaves import Text
+from ...schema.pointers import child_pointer
+from ...text.passages import Passages
+from ...text.regex import NOTHING
+from ...text.spelling import Escapes
+from ...text.witnesses import shortest
 
 
 def bind(nodes: list[Node], passages: Passages) -> list[Node]:

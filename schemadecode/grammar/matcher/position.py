@@ -13,14 +13,14 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, NamedTuple
 
-from ..schema.graph.containers import Member, Node
-from ..schema.normalise.shapes import scalar
-from ..schema.pointers import child_pointer
-from ..text import charsets
-from ..text.layout import COLON, Layout
-from ..text.regex import NOTHING, Regex
-from ..text.spelling import characters_starting, read_character, spell
-from ..text.witnesses import TooHardError, is_empty
+from ...schema.graph.containers import Member, Node
+from ...schema.normalise.shapes import scalar
+from ...schema.pointers import child_pointer
+from ...text import charsets
+from ...text.layout import COLON, Layout
+from ...text.regex import NOTHING, Regex
+from ...text.spelling import characters_starting, read_character, spell
+from ...text.witnesses import TooHardError, is_empty
 from .seen import NOTHING_SEEN, Seen
 
 _PLAIN_RUN = re.compile(rb"[ !#-\[\]-\x7f]+")

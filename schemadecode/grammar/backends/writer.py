@@ -9,10 +9,10 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 
-from ..schema.graph.conditions import ConditionalMachine
-from ..schema.graph.containers import ArrayMachine, Machine, Member, Node, ObjectMachine
-from ..schema.graph.leaves import Bare, Text
-from ..text.layout import COLON, Layout
+from ...schema.graph.conditions import ConditionalMachine
+from ...schema.graph.containers import ArrayMachine, Machine, Member, Node, ObjectMachine
+from ...schema.graph.leaves import Bare, Text
+from ...text.layout import COLON, Layout
 
 _COUNTS = ("minProperties", "maxProperties")
 _DEMANDS = ("patternProperties", "additionalProperties")

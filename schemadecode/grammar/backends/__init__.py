@@ -1,0 +1,1 @@
+"""The engines that compute token masks, and the writers of their grammars."""

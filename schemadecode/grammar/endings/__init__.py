@@ -1,0 +1,1 @@
+"""Finds the text that finishes a document."""

@@ -1,0 +1,1 @@
+"""The exact matcher, which follows a text through the graph byte by byte."""

@@ -1,0 +1,1 @@
+"""Keeps quoted strings to the passages of a source."""
