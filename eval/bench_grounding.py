@@ -31,7 +31,7 @@ from made_up import ORDER, TEXT, WORDS, orders, record
 from transformers import AutoTokenizer
 
 from schemadecode import Engine, Penalty, compile_schema, extract
-from schemadecode.decoding.json_decoder import JsonDecoder
+from schemadecode.decoding.decoders.json_decoder import JsonDecoder
 from schemadecode.evaluation.scores import flag_counts, measures, row_tally, total
 from schemadecode.sampling.row import Pick
 from schemadecode.text.passages import flattened

@@ -20,7 +20,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from schemadecode import Penalty
-from schemadecode.decoding.loops import first_loop
+from schemadecode.decoding.guards.loop_guard import first_loop
 from schemadecode.decoding.result import Result
 from schemadecode.engine import runtime_of
 from schemadecode.evaluation.reports import resumable, share

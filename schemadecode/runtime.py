@@ -11,9 +11,9 @@ from functools import partial
 from typing import TypeVar
 
 from .checks import check_count
-from .decoding.budget import Room
+from .decoding.decoders.text_decoder import TextDecoder
+from .decoding.guards.budget import Room
 from .decoding.start import start_decoder
-from .decoding.text_decoder import TextDecoder
 from .devices import spare_memory
 from .errors import InputError, SchemaDecodeError
 from .grammar.compiled import Compiled, compile_for_writing
@@ -22,10 +22,10 @@ from .models.protocol import Model, Runner
 from .request import Request
 from .sampling.dispatch import choose_kernel, load_kernel
 from .scheduling import calls
-from .scheduling.drafts import Drafter
 from .scheduling.loop import Loop
 from .scheduling.scheduler import Scheduler
 from .scheduling.sequence import Sequence, refused
+from .scheduling.speculation import Drafter
 from .schema.prompt.outline import says_more
 from .settings import Generation, check_token_ids
 from .text.spelling import SURROGATE

@@ -6,8 +6,8 @@ import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from ..decoding.grounding.spans import Span, overlap
 from ..decoding.result import Result
-from ..decoding.spans import Span, overlap
 from ..schema.pointers import child_pointer, existing_part
 from .chunks import Piece
 

@@ -8,12 +8,12 @@ from typing import Any
 from ..errors import BudgetError
 from ..grammar.compiled import Compiled
 from ..settings import Generation
-from .budget import NO_LIMIT, Room, TokenCounter
-from .json_decoder import JsonDecoder
-from .key_weighing import KeyWeighingDecoder, has_choice_of_keys
+from .decoders.json_decoder import JsonDecoder
+from .decoders.reasoning import DEFAULT_TOKENS, ReasoningDecoder, Thought, marker_tokens
+from .guards.budget import NO_LIMIT, Room, TokenCounter
 from .protocol import Decoder
-from .reasoning import DEFAULT_TOKENS, ReasoningDecoder, Thought, marker_tokens
-from .weighing import WeighingDecoder
+from .search.key_weighing import KeyWeighingDecoder, has_choice_of_keys
+from .search.weighing import WeighingDecoder
 
 DEFAULT_ALLOWANCE = 2.0
 

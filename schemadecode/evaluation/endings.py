@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ..decoding.loops import first_loop
+from ..decoding.guards.loop_guard import first_loop
 from ..errors import SchemaDecodeError, SchemaWarning
 from ..grammar.compiled import compile_for_writing
 from ..request import parse_request

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from ..checks import check_count, check_number
-from ..decoding.text_decoder import TextDecoder
+from ..decoding.decoders.text_decoder import TextDecoder
 from ..engine import runtime_of
 from ..errors import InputError
 from ..identity import model_identity

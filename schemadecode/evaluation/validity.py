@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..checks import check_count, check_names
-from ..decoding.json_decoder import JsonDecoder
-from ..decoding.text_decoder import TextDecoder
-from ..decoding.weighing import WeighingDecoder
+from ..decoding.decoders.json_decoder import JsonDecoder
+from ..decoding.decoders.text_decoder import TextDecoder
+from ..decoding.search.weighing import WeighingDecoder
 from ..engine import runtime_of
 from ..errors import SchemaDecodeError, SchemaError, SchemaWarning, SettingsError
 from ..identity import model_identity

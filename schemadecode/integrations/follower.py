@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..decoding.json_decoder import JsonDecoder
+from ..decoding.decoders.json_decoder import JsonDecoder
+from ..decoding.decoders.reasoning import ReasoningDecoder
 from ..decoding.protocol import Decoder
-from ..decoding.reasoning import ReasoningDecoder
 from ..sampling.row import Pick
 from ..text.vocabulary import holds
 

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from ..checks import check_count
-from ..decoding.loops import first_loop
+from ..decoding.guards.loop_guard import first_loop
 from ..errors import GenerationError, InputError, SettingsError
 from ..grammar.endings.search import Endings
 from ..grammar.matcher.position import Position

@@ -14,9 +14,9 @@ import torch
 from transformers import LogitsProcessor
 
 from ..checks import check_count
-from ..decoding.budget import NO_LIMIT
-from ..decoding.json_decoder import JsonDecoder
-from ..decoding.reasoning import ReasoningDecoder
+from ..decoding.decoders.json_decoder import JsonDecoder
+from ..decoding.decoders.reasoning import ReasoningDecoder
+from ..decoding.guards.budget import NO_LIMIT
 from ..decoding.result import Result
 from ..decoding.start import start_decoder
 from ..errors import BudgetError, BudgetWarning, GenerationError, InputError, SettingsError
@@ -24,10 +24,10 @@ from ..grammar.compiled import Compiled, compile_for_writing
 from ..schema.loading import load
 from ..settings import Penalty, as_settings, check_token_ids
 from ..text.vocabulary import vocabulary_of
+from .candidate_filter import Vetting, vetted_scores
 from .follower import Follower, phase_of
 from .penalty_processor import NO_STOCK_PENALTY, counted_tokens, prompt_text
 from .prefixes import Calls, Prefix, State
-from .vetting import Vetting, vetted_scores
 
 _HOSTS_OWN = (
     "temperature",

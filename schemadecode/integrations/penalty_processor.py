@@ -11,7 +11,7 @@ import numpy as np
 from transformers import LogitsProcessor
 
 from ..checks import check_text
-from ..decoding.copies import Copy, Original
+from ..decoding.grounding.source_copy import Copy, Original
 from ..sampling.penalty import History
 from ..sampling.reference import score
 from ..sampling.row import Pick, Row

@@ -15,12 +15,12 @@ import torch
 from vllm.tokenizers import cached_tokenizer_from_config
 from vllm.v1.worker.gpu.sample.logits_processor import LogitsProcessor
 
-from ..decoding.copies import Copy, Original
+from ..decoding.grounding.source_copy import Copy, Original
 from ..devices import upload
 from ..grammar.matcher.position import Position
 from ..sampling.penalty import FACTOR, OFFSET, Adjustments, History
 from ..text.vocabulary import vocabulary_of
-from .bystander import Bystander
+from .external_mask import Bystander
 from .penalty_processor import counted_tokens
 from .vllm_params import Wanted, read_params
 

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from ..devices import upload
-from ..sampling.opinion import Opinion
+from ..sampling.raw_logprobs import Opinion
 from ..sampling.row import Pick, Row
 from ..sampling.step import NO_TOKEN, Kernel, pack
 from .sequence import Sequence

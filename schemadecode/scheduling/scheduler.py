@@ -16,10 +16,10 @@ from ..errors import DeadlineError, ModelError
 from ..models.protocol import Feed, Runner
 from ..sampling.step import Kernel
 from ..text.prefixes import common_length
-from .drafts import Draft, Drafter
 from .kv_cache import BlockTable, KVCache
 from .picking import Outlook, pick_tokens
 from .sequence import Sequence
+from .speculation import Draft, Drafter
 
 _log = logging.getLogger(__name__)
 

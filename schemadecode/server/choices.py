@@ -8,11 +8,11 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Any
 
-from ..decoding.branching import BranchingDecoder
-from ..decoding.logprobs import LogprobDecoder, TokenLogprob
-from ..decoding.reasoning import ReasoningDecoder
+from ..decoding.decoders.logprobs import LogprobDecoder, TokenLogprob
+from ..decoding.decoders.reasoning import ReasoningDecoder
+from ..decoding.decoders.stops import before_stops
+from ..decoding.decoders.tool_calls import BranchingDecoder
 from ..decoding.result import Result
-from ..decoding.stops import before_stops
 from ..runtime import Runtime
 from ..scheduling import calls
 from .call_reader import CallReader

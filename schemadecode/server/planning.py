@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from ..decoding.branching import BranchingDecoder, call_opening
-from ..decoding.budget import Room, TokenCounter
-from ..decoding.logprobs import LogprobDecoder
+from ..decoding.decoders.logprobs import LogprobDecoder
+from ..decoding.decoders.reasoning import ReasoningDecoder, Thought, marker_tokens
+from ..decoding.decoders.stops import StoppingDecoder
+from ..decoding.decoders.tool_calls import BranchingDecoder, call_opening
+from ..decoding.guards.budget import Room, TokenCounter
 from ..decoding.protocol import Decoder
-from ..decoding.reasoning import ReasoningDecoder, Thought, marker_tokens
 from ..decoding.start import start_decoder
-from ..decoding.stops import StoppingDecoder
 from ..errors import BudgetError
 from ..grammar.compiled import Compiled
 from ..models.prompts import encode

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import torch
 
-from schemadecode.decoding.json_decoder import JsonDecoder
-from schemadecode.decoding.text_decoder import TextDecoder
+from schemadecode.decoding.decoders.json_decoder import JsonDecoder
+from schemadecode.decoding.decoders.text_decoder import TextDecoder
 from schemadecode.grammar.compiled import compile_source
 from schemadecode.integrations.follower import Follower
 from schemadecode.sampling.reference import score

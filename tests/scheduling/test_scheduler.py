@@ -13,9 +13,9 @@ import torch
 from schemadecode.models.protocol import Traits
 from schemadecode.sampling.reference import choose
 from schemadecode.sampling.row import Pick, Row
-from schemadecode.scheduling.drafts import Drafter
 from schemadecode.scheduling.scheduler import Scheduler
 from schemadecode.scheduling.sequence import Sequence
+from schemadecode.scheduling.speculation import Drafter
 
 WIDTH, POISON = 32, 99
 

@@ -7,11 +7,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from ..sampling.penalty import History
-from ..sampling.row import Pick, Row
-from ..settings import Generation
-from ..text.vocabulary import Vocabulary
-from .result import Result
+from ...sampling.penalty import History
+from ...sampling.row import Pick, Row
+from ...settings import Generation
+from ...text.vocabulary import Vocabulary
+from ..result import Result
 
 Text = TypeVar("Text", bound="TextDecoder")
 

@@ -13,13 +13,13 @@ from contextlib import nullcontext, suppress
 
 import numpy as np
 
-from ..errors import BudgetError
-from ..grammar.matcher.position import Phase
-from ..sampling.row import Pick, Row
+from ...errors import BudgetError
+from ...grammar.matcher.position import Phase
+from ...sampling.row import Pick, Row
+from ..decoders.json_decoder import JsonDecoder, Verdict
+from ..result import Result
 from .claims import GAP_WEIGHT, Claims
 from .forks import Fork, first_fork
-from .json_decoder import JsonDecoder, Verdict
-from .result import Result
 from .rivals import Rivals, left_over
 from .trials import EVIDENCE, Trial, Way
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from enum import Enum
 from typing import NamedTuple
 
-from ..grammar.matcher.position import Phase, Position
-from ..schema.pointers import existing_part
+from ...grammar.matcher.position import Phase, Position
+from ...schema.pointers import existing_part
 
 _SPACE, _PUNCTUATION = b" \t\r\n", b'",:}]'
 _VALUE_STARTS = (*(bytes([byte]) for byte in b'"[{-0123456789'), b"true", b"false", b"null")

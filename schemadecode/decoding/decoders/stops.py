@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..sampling.row import Pick
-from ..settings import Generation
-from ..text.vocabulary import Vocabulary
+from ...sampling.row import Pick
+from ...settings import Generation
+from ...text.vocabulary import Vocabulary
 from .text_decoder import TextDecoder
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..decoding.copies import Copy
+from ..decoding.grounding.source_copy import Copy
 from ..decoding.roles import begins_text, text_among
 from ..grammar.matcher.position import Phase, Position
 from ..sampling.penalty import Adjustments, History

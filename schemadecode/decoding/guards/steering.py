@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..grammar.matcher.position import Phase, Position
-from ..text.passages import Passage
-from ..text.vocabulary import Vocabulary
-from .copies import Copy, escaped
-from .wishes import Blame, Meaning, Overruling, meaning_of
+from ...grammar.matcher.position import Phase, Position
+from ...text.passages import Passage
+from ...text.vocabulary import Vocabulary
+from ..grounding.source_copy import Copy, escaped
+from .overruling import Blame, Meaning, Overruling, meaning_of
 
 _BARE = re.compile(rb"[-0-9][-.0-9]*|true|false")
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from ..grammar.matcher.position import Phase, Position
-from ..sampling.row import Pick
-from ..text.passages import Passage
+from ...grammar.matcher.position import Phase, Position
+from ...sampling.row import Pick
+from ...text.passages import Passage
+from ..decoders.json_decoder import JsonDecoder, Verdict
+from ..guards.overruling import Blame
 from .forks import ended_by
-from .json_decoder import JsonDecoder, Verdict
-from .wishes import Blame
 
 EVIDENCE = 8  # tokens of a value that are scored: more would count against a long one for its length
 

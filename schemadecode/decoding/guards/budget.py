@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from ..errors import BudgetError, GenerationError
-from ..grammar.compiled import Compiled
-from ..grammar.endings.shortest import LONGEST
-from ..grammar.matcher.position import Position
-from ..settings import Generation
-from ..text.vocabulary import Vocabulary
+from ...errors import BudgetError, GenerationError
+from ...grammar.compiled import Compiled
+from ...grammar.endings.shortest import LONGEST
+from ...grammar.matcher.position import Position
+from ...settings import Generation
+from ...text.vocabulary import Vocabulary
 
 
 class Room(NamedTuple):

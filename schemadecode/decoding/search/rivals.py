@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..sampling.row import Pick
+from ...sampling.row import Pick
+from ..decoders.json_decoder import JsonDecoder, Verdict
 from .forks import Fork
-from .json_decoder import JsonDecoder, Verdict
 
 _MOST_ASKED = 8
 

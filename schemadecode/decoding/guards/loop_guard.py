@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ..grammar.endings.search import Endings
-from ..grammar.matcher.position import Frame, Phase, Position
-from ..grammar.matcher.seen import NOTHING_SEEN, Seen
-from ..text.repeats import COUNTED_ROUNDS, LOOK_BACK, repeating_tail, runs_on
-from .copies import Copy, Original
-from .roles import in_free_text
+from ...grammar.endings.search import Endings
+from ...grammar.matcher.position import Frame, Phase, Position
+from ...grammar.matcher.seen import NOTHING_SEEN, Seen
+from ...text.repeats import COUNTED_ROUNDS, LOOK_BACK, repeating_tail, runs_on
+from ..grounding.source_copy import Copy, Original
+from ..roles import in_free_text
 
 _WORD = re.compile(rb"[A-Z]?[a-z\x80-\xff]+|[A-Z]+(?![a-z])|[0-9]+")
 _STRING = re.compile(rb'"((?:[^"\\]|\\.)*)"(:?)')

@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import re
 
-from ..grammar.matcher.position import Phase, Position, Thread
-from ..sampling.row import Pick
-from ..schema.graph.containers import Member, Node, ObjectMachine
-from ..text.spelling import spell
+from ...grammar.matcher.position import Phase, Position, Thread
+from ...sampling.row import Pick
+from ...schema.graph.containers import Member, Node, ObjectMachine
+from ...text.spelling import spell
+from ..decoders.json_decoder import JsonDecoder
 from .forks import Fork
-from .json_decoder import JsonDecoder
 from .trials import EVIDENCE, Way
 from .weighing import WeighingDecoder
 

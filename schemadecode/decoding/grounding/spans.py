@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..grammar.matcher.position import Phase, Position
-from ..text.passages import Passages
+from ...grammar.matcher.position import Phase, Position
+from ...text.passages import Passages
 
 Span = tuple[int, int]
 

@@ -9,8 +9,8 @@ import json
 import re
 from typing import NamedTuple
 
-from ..grammar.matcher.position import Frame, Position
-from .spans import STRING, Span, overlap
+from ...grammar.matcher.position import Frame, Position
+from ..grounding.spans import STRING, Span, overlap
 from .trials import Way
 
 # Before a quote, only this share of the gap between a value and null counts. Most of that gap is the

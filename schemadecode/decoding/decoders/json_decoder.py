@@ -9,24 +9,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import BudgetError, GenerationError
-from ..grammar.compiled import Compiled
-from ..grammar.matcher.position import Phase, Position
-from ..sampling.penalty import History
-from ..sampling.row import Pick, Row
-from ..schema.pointers import child_pointer
-from ..schema.validate.values import checked_value
-from ..settings import Generation
-from ..text.regex import EMPTY
-from ..text.vocabulary import holds
-from .budget import NO_LIMIT, Budget, Room
-from .copies import Copy, Original
-from .loops import LoopGuard, is_demanded
-from .result import Result
-from .roles import is_text, plain_tokens_are_alike, text_among
-from .spans import place, quoted_values
-from .steering import Course, Moment, course_for_allowed, hear, hear_forced
-from .wishes import Overruling, is_worth_checking, overruled_pointers
+from ...errors import BudgetError, GenerationError
+from ...grammar.compiled import Compiled
+from ...grammar.matcher.position import Phase, Position
+from ...sampling.penalty import History
+from ...sampling.row import Pick, Row
+from ...schema.pointers import child_pointer
+from ...schema.validate.values import checked_value
+from ...settings import Generation
+from ...text.regex import EMPTY
+from ...text.vocabulary import holds
+from ..grounding.source_copy import Copy, Original
+from ..grounding.spans import place, quoted_values
+from ..guards.budget import NO_LIMIT, Budget, Room
+from ..guards.loop_guard import LoopGuard, is_demanded
+from ..guards.overruling import Overruling, is_worth_checking, overruled_pointers
+from ..guards.steering import Course, Moment, course_for_allowed, hear, hear_forced
+from ..result import Result
+from ..roles import is_text, plain_tokens_are_alike, text_among
 
 # After this many refusals in one step, only the known ending is left, unless few tokens remain to be tried.
 _MOST_REFUSALS, _FEW = 12, 32

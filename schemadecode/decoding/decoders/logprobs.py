@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..sampling.row import Pick, Row
-from ..text.vocabulary import Vocabulary
-from .protocol import Decoder
-from .result import Result
+from ...sampling.row import Pick, Row
+from ...text.vocabulary import Vocabulary
+from ..protocol import Decoder
+from ..result import Result
 
 
 class TokenLogprob(NamedTuple):

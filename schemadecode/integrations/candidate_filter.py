@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 
-from ..decoding.json_decoder import JsonDecoder
+from ..decoding.decoders.json_decoder import JsonDecoder
 from ..decoding.protocol import Decoder
 from ..decoding.roles import plain_tokens_end_alike
 from ..devices import upload
 from ..errors import GenerationError
-from ..sampling.opinion import Opinion
+from ..sampling.raw_logprobs import Opinion
 from ..sampling.reference import score
 from ..sampling.row import Pick
 from ..sampling.step import pack_rows

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..errors import SettingsError
-from ..sampling.row import Pick, Row
-from ..settings import Generation
-from ..text.vocabulary import Vocabulary
-from .protocol import Decoder
-from .result import Result
+from ...errors import SettingsError
+from ...sampling.row import Pick, Row
+from ...settings import Generation
+from ...text.vocabulary import Vocabulary
+from ..protocol import Decoder
+from ..result import Result
 from .text_decoder import TextDecoder
 
 DEFAULT_TOKENS = 512

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..grammar.matcher.position import Phase, Position
-from ..text.spelling import spell
-from ..text.vocabulary import Vocabulary
-from ..text.witnesses import shortest
+from ...grammar.matcher.position import Phase, Position
+from ...text.spelling import spell
+from ...text.vocabulary import Vocabulary
+from ...text.witnesses import shortest
 
 
 class Fork(NamedTuple):

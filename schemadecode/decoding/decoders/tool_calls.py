@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import regex
 
-from ..errors import BudgetError
-from ..sampling.row import Pick, Row
-from ..text.vocabulary import Vocabulary
-from .protocol import Decoder
-from .result import Result
+from ...errors import BudgetError
+from ...sampling.row import Pick, Row
+from ...text.vocabulary import Vocabulary
+from ..protocol import Decoder
+from ..result import Result
 from .text_decoder import TextDecoder
 
 # Models that were trained on tools announce a call with one of these, whatever the prompt asks for.

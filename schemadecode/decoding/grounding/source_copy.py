@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..grammar.matcher.position import Frame, Phase, Position
-from ..grammar.matcher.seen import NOTHING_SEEN, Seen
-from ..text.passages import flattened
-from ..text.spelling import spell
-from ..text.vocabulary import Vocabulary
+from ...grammar.matcher.position import Frame, Phase, Position
+from ...grammar.matcher.seen import NOTHING_SEEN, Seen
+from ...text.passages import flattened
+from ...text.spelling import spell
+from ...text.vocabulary import Vocabulary
 
 _LONGEST_RUN, _MOST_PLACES = 64, 64
 _LEAST_EVIDENCE = 4  # bytes of a copy that did not begin with the string

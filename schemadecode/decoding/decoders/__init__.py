@@ -1,0 +1,1 @@
+"""The state of one answer, for each kind of answer."""

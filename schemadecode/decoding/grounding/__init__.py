@@ -1,0 +1,1 @@
+"""Ties an answer to its source: copies and spans."""

@@ -1,0 +1,1 @@
+"""What may refuse or redirect a token that the mask allows."""

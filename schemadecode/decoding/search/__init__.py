@@ -1,0 +1,1 @@
+"""Chooses between whole values, and goes back when one loses."""
