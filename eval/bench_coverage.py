@@ -22,8 +22,8 @@ from referencing import Registry
 
 from schemadecode import BudgetError, SchemaDecodeError, SchemaWarning
 from schemadecode.engine import runtime_of
-from schemadecode.evaluation.reports import resumable, share
-from schemadecode.evaluation.tables import Row, grid
+from schemadecode.evaluation.report.reports import resumable, share
+from schemadecode.evaluation.report.tables import Row, grid
 from schemadecode.identity import model_identity
 from schemadecode.request import parse_request
 from schemadecode.runtime import Prepared, Runtime

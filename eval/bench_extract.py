@@ -21,8 +21,8 @@ import torch
 import transformers
 
 from schemadecode import Engine
-from schemadecode.batch.documents import Reading
-from schemadecode.evaluation.fields import compare
+from schemadecode.batch.readers.documents import Reading
+from schemadecode.evaluation.metrics.fields import compare
 from schemadecode.models.prompts import as_messages
 from schemadecode.settings import DEFAULT_MODEL
 

@@ -32,7 +32,7 @@ from transformers import AutoTokenizer
 
 from schemadecode import Engine, Penalty, compile_schema, extract
 from schemadecode.decoding.decoders.json_decoder import JsonDecoder
-from schemadecode.evaluation.scores import flag_counts, measures, row_tally, total
+from schemadecode.evaluation.metrics.scores import flag_counts, measures, row_tally, total
 from schemadecode.sampling.row import Pick
 from schemadecode.text.passages import flattened
 

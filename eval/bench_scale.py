@@ -96,8 +96,8 @@ def save_input(path: Path, rows: int) -> None:
 
 def read_input(path: Path, rows: int) -> int:
     """Reads it as a job does, and gives the peak memory."""
-    from schemadecode.batch.documents import Reading
-    from schemadecode.batch.feed import Feed
+    from schemadecode.batch.readers.documents import Reading
+    from schemadecode.batch.readers.feed import Feed
     from schemadecode.batch.readers.objects import Objects
 
     reading = Reading()

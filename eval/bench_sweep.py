@@ -23,9 +23,9 @@ from schemadecode import Penalty
 from schemadecode.decoding.guards.loop_guard import first_loop
 from schemadecode.decoding.result import Result
 from schemadecode.engine import runtime_of
-from schemadecode.evaluation.reports import resumable, share
-from schemadecode.evaluation.scores import row_tally, with_intervals
-from schemadecode.evaluation.tables import Row, grid
+from schemadecode.evaluation.metrics.scores import row_tally, with_intervals
+from schemadecode.evaluation.report.reports import resumable, share
+from schemadecode.evaluation.report.tables import Row, grid
 from schemadecode.identity import model_identity
 from schemadecode.request import parse_request
 from schemadecode.runtime import Prepared, Runtime

@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 
 from schemadecode.evaluation import evaluate_masks
-from schemadecode.evaluation.tables import cell
+from schemadecode.evaluation.report.tables import cell
 
 BASELINE = Path(__file__).with_name("baselines") / "masks.json"
 RUNS = {

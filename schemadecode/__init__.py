@@ -27,7 +27,7 @@ from .settings import Penalty
 
 if TYPE_CHECKING:
     from .batch.job import Summary, extract
-    from .batch.tables import convert
+    from .batch.output.tables import convert
     from .decoding.result import Result, Update
     from .engine import AsyncEngine, Engine, generate_json
     from .evaluation.calibration import Calibration, calibrate

@@ -18,14 +18,14 @@ from tqdm import tqdm
 from .. import storage
 from ..errors import SettingsError
 from ..settings import DEFAULT_MODEL
-from .documents import Reading
-from .feed import Feed
-from .job_file import describe_job, job_file
-from .output import Output
+from .output.job_file import describe_job, job_file
+from .output.tables import saved_rows
+from .output.writer import Output
+from .readers.documents import Reading
+from .readers.feed import Feed
 from .readers.objects import Objects
 from .readers.records import Input
 from .summary import Results, Summary, with_results
-from .tables import saved_rows
 from .task import Examples, PathLike, loaded_unless_named, make_task, task_identity
 from .worker import Worker
 

@@ -14,7 +14,7 @@ from unittest.mock import patch
 
 from ..checks import check_count
 from ..errors import GenerationError, SchemaDecodeError, SettingsError
-from .documents import Document
+from .readers.documents import Document
 from .worker import Worker
 
 # The driver holds one wave of the input at a time. A worker's chunk is what its death costs.

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
+from .output.tables import Table, saved_rows
 from .review.page import notebook_view
-from .tables import Table, saved_rows
 
 
 @dataclass(frozen=True)

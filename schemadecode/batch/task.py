@@ -14,8 +14,8 @@ from ..errors import SettingsError
 from ..identity import examples_identity, model_identity, schema_identity, settings_identity
 from ..request import Request, parse_request
 from ..settings import DEFAULT_BATCH_SIZE
-from .chunks import Chunking
-from .documents import Reading
+from .chunking.chunks import Chunking
+from .readers.documents import Reading
 
 PathLike = str | os.PathLike[str]
 Examples = PathLike | Iterable[tuple[str, Any]] | None

@@ -16,10 +16,10 @@ from ..runtime import Prepared
 from ..scheduling.sequence import Sequence, refused
 from ..schema.validate.values import checked_value
 from ..settings import Generation
-from .chunks import Piece
-from .documents import Document
-from .fitting import completed, tidied
-from .merging import FLAGS, Found, merged
+from .chunking.chunks import Piece
+from .chunking.merging import FLAGS, Found, merged
+from .chunking.repair import completed, tidied
+from .readers.documents import Document
 from .task import Task
 
 Row = dict[str, Any]

@@ -20,7 +20,7 @@ Limit = Annotated[int | None, Option(help="Use only this many.")]
 
 
 def _print_table(rows: list[dict[str, Any]]) -> None:
-    from ..evaluation.tables import grid
+    from ..evaluation.report.tables import grid
 
     lines = grid(rows)
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
@@ -116,7 +116,7 @@ def score(
     as_json: Annotated[bool, Option("--json", help="Print JSON, with rates as fractions.")] = False,
 ) -> None:
     """Precision, recall and F1 of a job's output, with no model."""
-    from ..evaluation.scores import score as score_output
+    from ..evaluation.metrics.scores import score as score_output
 
     scores = score_output(output, expected)
     if as_json:
@@ -160,7 +160,7 @@ def explain(
 ) -> None:
     """One generation, token by token: its role, and its probability before and after the penalty."""
     steps = _run("explain", locals())["cases"]
-    from ..evaluation.tables import step_rows
+    from ..evaluation.report.tables import step_rows
 
     print()
     _print_table(step_rows(steps))
@@ -185,7 +185,7 @@ def suite(
     """Run your own cases, and exit with 1 if any got worse."""
     made = _run("run_suite", locals())
     worse = [case for case in made["cases"] if case["worse"]]
-    from ..evaluation.suite_output import complaint
+    from ..evaluation.suite.output import complaint
 
     for note in made["settings"]["notes"]:
         print(f"note: {note}")

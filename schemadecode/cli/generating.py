@@ -32,7 +32,7 @@ def generate(
     **keywords: Any,
 ) -> None:
     """Print one document that fits a schema. Notes on it go to stderr."""
-    from ..batch.documents import Reading
+    from ..batch.readers.documents import Reading
     from ..request import parse_request
 
     keywords |= {"instruction": instruction, "examples": Reading().examples(examples) if examples else None}
@@ -116,7 +116,7 @@ def convert(
     table: Annotated[Path, Argument(help="A .csv or .parquet file to write.")],
 ) -> None:
     """Turn a job's output into a table."""
-    from ..batch.tables import convert as write_table
+    from ..batch.output.tables import convert as write_table
 
     _tell(f"{write_table(output, table):,} rows in {table}")
 

@@ -4,8 +4,8 @@ from .explanation import explain
 from .extraction import evaluate_extraction
 from .gauge import evaluate_gauge
 from .masks import evaluate_masks
-from .scores import score
-from .suite import run_suite, suite_tests
+from .metrics.scores import score
+from .suite.run import run_suite, suite_tests
 from .validity import evaluate_validity
 
 __all__ = [

@@ -14,8 +14,8 @@ from ..request import parse_request
 from ..runtime import Runtime
 from ..scheduling.sequence import Sequence, refused
 from ..text.spelling import SURROGATE
-from .judge import CANNOT_TELL, Judge
 from .masks import MaskCase
+from .metrics.judge import CANNOT_TELL, Judge
 
 _LONGEST_INSTANCE, _SPARE = 200, 8
 

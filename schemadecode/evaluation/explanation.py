@@ -19,7 +19,7 @@ from ..sampling.reference import score
 from ..sampling.step import pack_rows
 from ..settings import DEFAULT_MODEL
 from ..text.vocabulary import Vocabulary
-from .reports import PathLike, Report, Row, make_report
+from .report.reports import PathLike, Report, Row, make_report
 from .watching import Watched
 
 _CANDIDATES = 8

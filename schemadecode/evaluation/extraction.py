@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..batch.documents import Reading
+from ..batch.readers.documents import Reading
 from ..batch.task import Examples, loaded_unless_named, make_task, task_identity
 from ..batch.worker import Worker
 from ..checks import check_count
 from ..settings import DEFAULT_MODEL
 from ..storage import digest
-from .fields import Tally, compare, tally
-from .reports import PathLike, Report, Row, make_report, mean_share, resumable, share
-from .scores import by_field, flag_counts, total, with_intervals
+from .metrics.fields import Tally, compare, tally
+from .metrics.scores import by_field, flag_counts, total, with_intervals
+from .report.reports import PathLike, Report, Row, make_report, mean_share, resumable, share
 
 _IDENTIFYING = 7  # fields of a document: stored progress has a digest of just these
 

@@ -22,7 +22,7 @@ from ..sampling.row import Pick
 from ..scheduling.sequence import Sequence
 from ..settings import DEFAULT_MODEL, Generation, Penalty
 from ..storage import digest
-from .reports import PathLike, Report, Row, make_report, mean_share, resumable, share
+from .report.reports import PathLike, Report, Row, make_report, mean_share, resumable, share
 from .watching import Watched, run_groups
 
 _PROSE = (

@@ -22,7 +22,7 @@ from ..schema.loading import load
 from ..settings import DEFAULT_MODEL, Limits, Options
 from ..storage import digest
 from ..text.vocabulary import vocabulary_of
-from .reports import PathLike, Report, Row, make_report, resumable, share
+from .report.reports import PathLike, Report, Row, make_report, resumable, share
 
 _SUITE_DRAFTS = {"draft4": 4, "draft6": 6, "draft7": 7, "draft2019-09": 2019, "draft2020-12": 2020}
 

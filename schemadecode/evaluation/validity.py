@@ -27,8 +27,8 @@ from ..schema.prompt.outline import as_json
 from ..settings import DEFAULT_MAX_TOKENS, DEFAULT_MODEL, Generation, Options, Penalty, as_penalty
 from ..storage import digest
 from ..text.replies import json_in, repetition_rate
-from .judge import Judge
-from .reports import PathLike, Report, Row, make_report, mean_share, resumable, share
+from .metrics.judge import Judge
+from .report.reports import PathLike, Report, Row, make_report, mean_share, resumable, share
 from .schemas import SchemaFile, schema_files
 from .watching import Watched, run_groups
 

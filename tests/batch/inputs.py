@@ -7,7 +7,7 @@ import pyarrow
 import pyarrow.feather
 import pyarrow.parquet
 
-from schemadecode.batch.documents import Reading
+from schemadecode.batch.readers.documents import Reading
 
 CLEAN = [("a", 'Café, "open"; late'), ("b", "two\nlines {id}")]
 OBJECTS = [{"id": name, "text": text} for name, text in CLEAN]

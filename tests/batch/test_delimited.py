@@ -4,7 +4,7 @@ import random
 import pytest
 
 from schemadecode import InputError
-from schemadecode.batch.documents import Reading
+from schemadecode.batch.readers.documents import Reading
 from tests.batch.inputs import read
 
 BROKEN = None

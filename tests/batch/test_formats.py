@@ -11,8 +11,8 @@ import pyarrow.parquet
 import pytest
 
 from schemadecode import InputError, SettingsError
-from schemadecode.batch.documents import MOST_CHARACTERS, Reading
 from schemadecode.batch.readers import json_rows, streams
+from schemadecode.batch.readers.documents import MOST_CHARACTERS, Reading
 from schemadecode.batch.readers.records import MOST_ROW_CHARACTERS
 from tests.batch.inputs import CLEAN, JSONL, OBJECTS, read, save, save_workbook
 

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from schemadecode import InputError, SettingsError, extract
-from schemadecode.batch.chunks import Chunking
+from schemadecode.batch.chunking.chunks import Chunking
 from tests.samples import TEXT, record
 
 MAYBE = {"type": ["string", "null"]}

@@ -6,8 +6,8 @@ import pyarrow.parquet
 import pytest
 
 from schemadecode import InputError, SettingsError
-from schemadecode.batch.documents import Reading
 from schemadecode.batch.readers import json_rows
+from schemadecode.batch.readers.documents import Reading
 from schemadecode.models.prompts import as_messages
 from tests.batch.inputs import CLEAN, CSV, JSONL, OBJECTS, read
 

@@ -8,7 +8,7 @@ from selenium import webdriver
 from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.select import Select
 
-from schemadecode.batch.documents import Document
+from schemadecode.batch.readers.documents import Document
 
 MARKUP = '</script><img src=x onerror="document.title=1"><b>bold</b> <!-- &amp; $data'
 ROWS = [

@@ -5,8 +5,8 @@ import torch
 
 from schemadecode import InputError, Penalty, calibrate
 from schemadecode.evaluation import evaluate_extraction, evaluate_gauge, evaluate_validity, explain
-from schemadecode.evaluation.judge import Judge
-from schemadecode.evaluation.reports import share
+from schemadecode.evaluation.metrics.judge import Judge
+from schemadecode.evaluation.report.reports import share
 from schemadecode.scheduling.scheduler import Scheduler
 from schemadecode.text.replies import json_in
 from tests.samples import PARCEL, TEXT

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from schemadecode.evaluation import evaluate_extraction
-from schemadecode.evaluation.fields import Tally, compare, tally
-from schemadecode.evaluation.scores import f1_change
+from schemadecode.evaluation.metrics.fields import Tally, compare, tally
+from schemadecode.evaluation.metrics.scores import f1_change
 from tests.samples import record
 
 

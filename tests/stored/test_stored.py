@@ -8,7 +8,7 @@ import pytest
 
 from schemadecode import convert, extract, storage
 from schemadecode.evaluation import evaluate_extraction, run_suite
-from schemadecode.evaluation.pages import render
+from schemadecode.evaluation.report.pages import render
 
 
 @pytest.fixture(params=sorted(Path(__file__).parent.glob("v*")), ids=lambda folder: folder.name, autouse=True)

@@ -9,11 +9,11 @@ from typing import Any
 
 from ... import storage
 from ...errors import InputError, SettingsError
-from ..answers import expected_records, job_rows
-from ..documents import Reading, row_digest
-from ..job_file import job_file
+from ..output.answers import expected_records, job_rows
+from ..output.job_file import job_file
+from ..output.tables import Row
+from ..readers.documents import Reading, row_digest
 from ..readers.files import Files
-from ..tables import Row
 from .page import render
 from .views import Label, row_view
 

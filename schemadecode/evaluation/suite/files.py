@@ -8,18 +8,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..batch.chunks import Chunking
-from ..batch.documents import Document, Reading
-from ..batch.task import make_task
-from ..checks import check_count, check_names, check_number
-from ..errors import InputError, SchemaDecodeError
-from ..identity import examples_identity, schema_identity, settings_identity
-from ..request import Request
-from ..schema.compiled import compile_cached
-from ..schema.graph.ordering import undeclared
-from ..schema.load.files import read_file
-from ..settings import DEFAULT_MODEL, Limits
-from ..storage import digest
+from ...batch.chunking.chunks import Chunking
+from ...batch.readers.documents import Document, Reading
+from ...batch.task import make_task
+from ...checks import check_count, check_names, check_number
+from ...errors import InputError, SchemaDecodeError
+from ...identity import examples_identity, schema_identity, settings_identity
+from ...request import Request
+from ...schema.compiled import compile_cached
+from ...schema.graph.ordering import undeclared
+from ...schema.load.files import read_file
+from ...settings import DEFAULT_MODEL, Limits
+from ...storage import digest
 
 if sys.version_info >= (3, 11):
     import tomllib

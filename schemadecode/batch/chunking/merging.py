@@ -6,9 +6,9 @@ import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ..decoding.grounding.spans import Span, overlap
-from ..decoding.result import Result
-from ..schema.pointers import child_pointer, existing_part
+from ...decoding.grounding.spans import Span, overlap
+from ...decoding.result import Result
+from ...schema.pointers import child_pointer, existing_part
 from .chunks import Piece
 
 FLAGS = ("closed", "loops", "overruled")

@@ -13,8 +13,8 @@ from typing import Any
 
 from tqdm import tqdm
 
-from .. import storage
-from ..errors import InputError
+from ... import storage
+from ...errors import InputError
 from .tables import Report, Row
 
 PathLike = str | os.PathLike[str]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection
 
-from ..errors import SettingsError
+from ...errors import SettingsError
 
 _BRACES = re.compile(r"\{([^{}]+)\}")
 _PLAIN_NAME = re.compile(r"[^\W\d][\w -]*")

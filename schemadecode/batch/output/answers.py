@@ -7,12 +7,12 @@ from collections import defaultdict, deque
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError
-from .cells import as_id, as_json
-from .documents import Reading, parse_expected
+from ...errors import InputError
+from ..readers.cells import as_id, as_json
+from ..readers.documents import Reading, parse_expected
+from ..readers.files import Files
+from ..readers.records import Columns
 from .job_file import read_job
-from .readers.files import Files
-from .readers.records import Columns
 from .tables import Row, check_rows, saved_rows
 
 _log = logging.getLogger(__name__)

@@ -5,17 +5,17 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 
-from ..batch.task import Task
-from ..batch.worker import Worker
-from ..errors import SchemaDecodeError
-from ..runtime import Runtime
-from ..scheduling.sequence import Sequence
-from ..settings import DEFAULT_BATCH_SIZE
-from .fields import compare
-from .judge import Judge
-from .scores import measures, row_tally, total
-from .suite_files import CEILINGS, Case
-from .tables import Row
+from ...batch.task import Task
+from ...batch.worker import Worker
+from ...errors import SchemaDecodeError
+from ...runtime import Runtime
+from ...scheduling.sequence import Sequence
+from ...settings import DEFAULT_BATCH_SIZE
+from ..metrics.fields import compare
+from ..metrics.judge import Judge
+from ..metrics.scores import measures, row_tally, total
+from ..report.tables import Row
+from .files import CEILINGS, Case
 
 
 def checked_rows(runtime: Runtime, cases: list[Case]) -> Iterator[Row]:

@@ -13,8 +13,8 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
-from .. import storage
-from ..errors import InputError, SettingsError
+from ... import storage
+from ...errors import InputError, SettingsError
 from .job_file import read_job
 
 _log = logging.getLogger(__name__)

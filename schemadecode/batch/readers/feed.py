@@ -7,10 +7,10 @@ from array import array
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from .. import storage
-from ..errors import InputError
+from ... import storage
+from ...errors import InputError
 from .documents import Document, Entry, Reading
-from .readers.records import Input
+from .records import Input
 
 _log = logging.getLogger(__name__)
 

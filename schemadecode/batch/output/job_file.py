@@ -7,10 +7,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from .. import storage
-from ..errors import InputError
-from ..schema.load.places import Documents
-from .documents import Reading
+from ... import storage
+from ...errors import InputError
+from ...schema.load.places import Documents
+from ..readers.documents import Reading
 
 # Version 1 held only `job`. Without these, a table has the keys that its rows have.
 _ADDED_IN_2: dict[str, Any] = {"keys": [], "paths": [], "reading": {}}

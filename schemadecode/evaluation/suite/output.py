@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from .. import storage
-from .tables import Row
+from ... import storage
+from ..report.tables import Row
 
 
 def complaint(row: Row) -> str:

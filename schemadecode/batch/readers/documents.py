@@ -11,13 +11,13 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..errors import InputError
-from ..settings import Example
-from ..storage import digest
-from ..text.spelling import SURROGATE
+from ...errors import InputError
+from ...settings import Example
+from ...storage import digest
+from ...text.spelling import SURROGATE
 from .cells import as_id, as_json, as_text
-from .readers.files import Files
-from .readers.records import Columns, Input, Record, listed
+from .files import Files
+from .records import Columns, Input, Record, listed
 from .template import Template
 
 # Tokenising takes over a hundred bytes of memory for each character.

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from semantic_text_splitter import TextSplitter
 
-from ..checks import check_choice, check_count
+from ...checks import check_choice, check_count
 
 _OVERLAP = 0.2  # of a piece, at most
 _LARGEST_BY_DEFAULT = 2048  # tokens: a model overlooks more of a longer piece

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from ..batch.answers import expected_records, job_rows
-from ..batch.documents import Reading
+from ...batch.output.answers import expected_records, job_rows
+from ...batch.readers.documents import Reading
+from ..report.tables import Row
 from .fields import Tally, tally, verdicts
-from .tables import Row
 
 _RESAMPLES, _LEVEL = 1000, 95
 

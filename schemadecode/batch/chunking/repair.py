@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ..schema.graph.containers import Node
-from ..schema.graph.ordering import members_of
+from ...schema.graph.containers import Node
+from ...schema.graph.ordering import members_of
 from .merging import Found
 
 

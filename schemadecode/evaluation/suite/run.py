@@ -7,17 +7,17 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from .. import storage
-from ..batch.task import loaded_unless_named
-from ..engine import runtime_of
-from ..errors import InputError, SchemaDecodeError, SettingsError
-from ..identity import model_identity
-from .fields import Tally
-from .reports import PathLike, Report, Row, make_report, resumable
-from .scores import f1_change, measures, total
-from .suite_checks import checked_rows
-from .suite_files import read_suite
-from .suite_output import complaint, write_junit, write_markdown
+from ... import storage
+from ...batch.task import loaded_unless_named
+from ...engine import runtime_of
+from ...errors import InputError, SchemaDecodeError, SettingsError
+from ...identity import model_identity
+from ..metrics.fields import Tally
+from ..metrics.scores import f1_change, measures, total
+from ..report.reports import PathLike, Report, Row, make_report, resumable
+from .checks import checked_rows
+from .files import read_suite
+from .output import complaint, write_junit, write_markdown
 
 _KEPT = ("checks", "scores", "tallies")  # in a baseline. Version 1 has only the first
 

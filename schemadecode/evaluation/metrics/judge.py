@@ -11,7 +11,7 @@ import jsonschema
 from referencing import Registry, Resource
 from referencing.jsonschema import specification_with
 
-from ..schema.load.places import Documents
+from ...schema.load.places import Documents
 
 _NEWEST_FIRST = [getattr(jsonschema, f"Draft{name}Validator") for name in ("202012", "201909", "7", "6", "4")]
 

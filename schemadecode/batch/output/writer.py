@@ -13,9 +13,9 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from .. import storage
-from ..errors import InputError
-from .documents import Entry
+from ... import storage
+from ...errors import InputError
+from ..readers.documents import Entry
 from .job_file import job_file, read_job
 
 _MISSING = -1

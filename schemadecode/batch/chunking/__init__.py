@@ -1,0 +1,1 @@
+"""Long documents: splits them into pieces, and merges the pieces' records."""

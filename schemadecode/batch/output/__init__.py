@@ -1,0 +1,1 @@
+"""A job's saved rows: writing them, and reading them back."""

@@ -1,0 +1,1 @@
+"""Reports: their files, tables, plots and page."""
