@@ -26,8 +26,8 @@ from llama_server import completing, slots_of
 
 from schemadecode import Engine
 from schemadecode.devices import capabilities, describe
-from schemadecode.models.transformers.integer_products import KERNELS, exact_kernels, largest_weight
-from schemadecode.models.transformers.products import float_packing
+from schemadecode.models.transformers.products.floats import float_packing
+from schemadecode.models.transformers.products.integers import KERNELS, exact_kernels, largest_weight
 from schemadecode.settings import DEFAULT_MODEL
 
 COPIES_SCHEMA = {

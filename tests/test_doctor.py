@@ -3,8 +3,8 @@ import importlib.util
 import pytest
 import torch
 
-from schemadecode.models.transformers import tiles
-from schemadecode.models.transformers.int8 import int8_packing
+from schemadecode.models.transformers.attention import tiles
+from schemadecode.models.transformers.products.int8 import int8_packing
 from schemadecode.sampling import cpu, dispatch, reference
 
 

@@ -19,9 +19,9 @@ from ..runtime import Runtime
 from .config import Config
 from .errors import ApiError, as_api_error
 from .metrics import Metrics
-from .parsing import parse_body
-from .planning import Plan, plan_for
-from .replies import Reply
+from .replies.reply import Reply
+from .requests.parsing import parse_body
+from .requests.planning import Plan, plan_for
 
 _log = logging.getLogger(__name__)
 

@@ -7,10 +7,11 @@ import transformers
 
 from schemadecode import Engine, GenerationError, Penalty
 from schemadecode.devices import Path
-from schemadecode.models.transformers import builds, paths, tiles
+from schemadecode.models.transformers import builds, paths
 from schemadecode.models.transformers import model as transformers_model
-from schemadecode.models.transformers.packed import PackedRunner
+from schemadecode.models.transformers.attention import tiles
 from schemadecode.models.transformers.paths import path_for
+from schemadecode.models.transformers.runners.packed import PackedRunner
 from tests.models.marks import needs_varlen
 from tests.samples import PARCEL, TEXT
 from tests.tiny import make_model

@@ -13,9 +13,10 @@ import torch
 from schemadecode import Engine
 from schemadecode.engine import runtime_of
 from schemadecode.models.protocol import Feed
-from schemadecode.models.transformers import builds, products
+from schemadecode.models.transformers import builds
 from schemadecode.models.transformers.fused import layer_kernels, runner
 from schemadecode.models.transformers.model import TransformersModel
+from schemadecode.models.transformers.products import floats
 from tests.conftest import ROOT
 from tests.models.test_batching import tokens
 from tests.tiny import make_model
@@ -109,7 +110,7 @@ def test_fused_layers_that_fail_their_check_are_dropped(tokenizer, monkeypatch):
 @pytest.mark.parametrize("rows", [1, 7, 37, 600])
 def test_a_packed_weight_serves_any_number_of_rows(processor, rows, monkeypatch):
     monkeypatch.setattr(products, "capabilities", lambda: {"cpu_name": processor})
-    packing = products.float_packing.__wrapped__(torch.float32)
+    packing = floats.float_packing.__wrapped__(torch.float32)
     generator = torch.Generator()
     weight, bias, given = (torch.randn(size, generator=generator) for size in [(333, 130), 333, (rows, 130)])
     torch.testing.assert_close(packing.pack(weight, bias)(given), given @ weight.T + bias, atol=1e-4, rtol=0)

@@ -8,10 +8,10 @@ import transformers
 from schemadecode import Engine, SettingsError
 from schemadecode.engine import runtime_of
 from schemadecode.models.protocol import Feed
-from schemadecode.models.transformers import int8, integer_products
-from schemadecode.models.transformers.int8 import Int8Product, int8_packing
-from schemadecode.models.transformers.integer_products import KERNELS, exact_kernels, largest_weight
 from schemadecode.models.transformers.loading import load_model
+from schemadecode.models.transformers.products import int8
+from schemadecode.models.transformers.products.int8 import Int8Product, int8_packing
+from schemadecode.models.transformers.products.integers import KERNELS, exact_kernels, largest_weight
 from tests.models.test_fused import fusable
 from tests.samples import PARCEL, parse_valid
 from tests.tiny import make_model

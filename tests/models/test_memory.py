@@ -9,9 +9,9 @@ from torch.utils._pytree import tree_leaves
 from schemadecode import Engine
 from schemadecode.engine import runtime_of
 from schemadecode.models.protocol import Feed
-from schemadecode.models.transformers.packed import PackedRunner
-from schemadecode.models.transformers.tiles import TiledAttention
-from schemadecode.models.transformers.varlen import VarlenAttention
+from schemadecode.models.transformers.attention.tiles import TiledAttention
+from schemadecode.models.transformers.attention.varlen import VarlenAttention
+from schemadecode.models.transformers.runners.packed import PackedRunner
 from schemadecode.scheduling.kv_cache import KVCache
 from tests.models.marks import needs_varlen
 from tests.tiny import make_model

@@ -18,7 +18,7 @@ import torch
 
 from schemadecode import Engine
 from schemadecode.engine import runtime_of
-from schemadecode.server import grammars
+from schemadecode.server.requests import grammars
 from tests.conftest import ROOT
 from tests.server.live import HELLO, PET, Live, as_format, eventually
 from tests.tiny import Scripted

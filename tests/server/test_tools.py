@@ -5,9 +5,9 @@ import jsonschema
 import pytest
 
 from schemadecode import Engine
-from schemadecode.server.call_reader import CallReader
-from schemadecode.server.history import as_turns
-from schemadecode.server.shapes import Message
+from schemadecode.server.replies.call_reader import CallReader
+from schemadecode.server.requests.history import as_turns
+from schemadecode.server.requests.shapes import Message
 from tests.server.live import CITY, HELLO, PET, TOOLS, as_calls, as_format, as_tool
 from tests.tiny import make_model, make_tokenizer
 

@@ -14,12 +14,12 @@ import torch
 from ...devices import Path, spare_memory
 from ...errors import SettingsError
 from ..protocol import Runner
-from .attention import UnsupportedModelError
+from .attention.interface import UnsupportedModelError
 from .copies import private_copy
 from .facts import input_device, is_dispatched, token_bytes
-from .padded import PaddedRunner
 from .paths import RUNNERS, TRIAL_TOKENS, MismatchError, cause_of, compare, path_for
-from .products import Packing, Product, float_packing, matrix_of, unpacked
+from .products.floats import Packing, Product, float_packing, matrix_of, unpacked
+from .runners.padded import PaddedRunner
 
 _log = logging.getLogger(__name__)
 
@@ -75,7 +75,7 @@ def _float_packing(module: Any) -> Packing:
 
 
 def _int8_packing(module: Any) -> Packing:
-    from .int8 import int8_packing  # it imports Numba, which a GPU has no use for
+    from .products.int8 import int8_packing  # it imports Numba, which a GPU has no use for
 
     rounded = sum(matrix.numel() for matrix in _matrices(module))
     if not rounded:

@@ -16,7 +16,7 @@ from ..chat import Chat
 from ..protocol import Message, Runner
 from .builds import Build, build
 from .facts import has_hooks, input_device
-from .products import matrix_of
+from .products.floats import matrix_of
 from .tokenizer import TransformersTokenizer
 
 # For a caller's model, so that a new engine on it does not pack its weights again.

@@ -11,11 +11,11 @@ import torch
 
 from ...devices import Path
 from ..protocol import Feed, Runner
-from .attention import UnsupportedModelError
+from .attention.interface import UnsupportedModelError
+from .attention.varlen import VarlenAttention
 from .facts import input_device, is_dispatched, layer_kinds
-from .packed import PackedRunner
-from .padded import PaddedRunner
-from .varlen import VarlenAttention
+from .runners.packed import PackedRunner
+from .runners.padded import PaddedRunner
 
 _log = logging.getLogger(__name__)
 

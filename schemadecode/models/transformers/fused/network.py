@@ -9,10 +9,10 @@ import torch
 
 from ....sampling.simd import LANES
 from ....sampling.threads import parts_for
-from ..attention import UnsupportedModelError
+from ..attention.interface import UnsupportedModelError
 from ..copies import private_copy
 from ..facts import has_hooks
-from ..products import Packing, Product, matrix_of
+from ..products.floats import Packing, Product, matrix_of
 from . import attention_kernels, layer_kernels
 
 # The families whose layers are those of `Network`, by the start of their classes' names.

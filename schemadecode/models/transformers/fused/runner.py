@@ -9,7 +9,7 @@ import torch
 
 from ....sampling.simd import LANES
 from ...protocol import Feed, Traits
-from ..layout import lay_out
+from ..runners.layout import lay_out
 from .attention_kernels import TILE
 from .network import Batch, Network
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..protocol import Feed
+from ...protocol import Feed
 
 
 class Layout(NamedTuple):

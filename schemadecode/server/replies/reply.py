@@ -8,9 +8,9 @@ import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
-from ..runtime import Runtime
+from ...runtime import Runtime
+from ..requests.planning import Plan
 from .choices import Choice, Json
-from .planning import Plan
 
 
 class Reply:

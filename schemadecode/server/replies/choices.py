@@ -8,15 +8,15 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Any
 
-from ..decoding.decoders.logprobs import LogprobDecoder, TokenLogprob
-from ..decoding.decoders.reasoning import ReasoningDecoder
-from ..decoding.decoders.stops import before_stops
-from ..decoding.decoders.tool_calls import BranchingDecoder
-from ..decoding.result import Result
-from ..runtime import Runtime
-from ..scheduling import calls
+from ...decoding.decoders.logprobs import LogprobDecoder, TokenLogprob
+from ...decoding.decoders.reasoning import ReasoningDecoder
+from ...decoding.decoders.stops import before_stops
+from ...decoding.decoders.tool_calls import BranchingDecoder
+from ...decoding.result import Result
+from ...runtime import Runtime
+from ...scheduling import calls
+from ..requests.planning import Plan
 from .call_reader import CallReader
-from .planning import Plan
 
 Json = dict[str, Any]
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import sys
 
-from ..settings import Generation, Penalty, Sampling
-from .config import Config
-from .errors import ApiError
+from ...settings import Generation, Penalty, Sampling
+from ..config import Config
+from ..errors import ApiError
 from .shapes import ChatRequest
 
 _NO_LIMIT = sys.maxsize

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ..grammar.compiled import Compiled, compile_for_writing
-from ..schema.load.schema_text import Source
-from ..schema.loading import load
-from ..settings import Limits, Options
-from ..text.vocabulary import Vocabulary
-from .errors import blaming
+from ...grammar.compiled import Compiled, compile_for_writing
+from ...schema.load.schema_text import Source
+from ...schema.loading import load
+from ...settings import Limits, Options
+from ...text.vocabulary import Vocabulary
+from ..errors import blaming
 from .history import last_user_text
 from .shapes import ChatRequest
 from .tools import toolbox_for

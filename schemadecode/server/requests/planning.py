@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from ..decoding.decoders.logprobs import LogprobDecoder
-from ..decoding.decoders.reasoning import ReasoningDecoder, Thought, marker_tokens
-from ..decoding.decoders.stops import StoppingDecoder
-from ..decoding.decoders.tool_calls import BranchingDecoder, call_opening
-from ..decoding.guards.budget import Room, TokenCounter
-from ..decoding.protocol import Decoder
-from ..decoding.start import start_decoder
-from ..errors import BudgetError
-from ..grammar.compiled import Compiled
-from ..models.prompts import encode
-from ..runtime import Runtime
-from ..scheduling.sequence import Sequence
-from ..settings import Generation, check_token_ids
-from .config import Config
-from .errors import blaming, unknown_model
+from ...decoding.decoders.logprobs import LogprobDecoder
+from ...decoding.decoders.reasoning import ReasoningDecoder, Thought, marker_tokens
+from ...decoding.decoders.stops import StoppingDecoder
+from ...decoding.decoders.tool_calls import BranchingDecoder, call_opening
+from ...decoding.guards.budget import Room, TokenCounter
+from ...decoding.protocol import Decoder
+from ...decoding.start import start_decoder
+from ...errors import BudgetError
+from ...grammar.compiled import Compiled
+from ...models.prompts import encode
+from ...runtime import Runtime
+from ...scheduling.sequence import Sequence
+from ...settings import Generation, check_token_ids
+from ..config import Config
+from ..errors import blaming, unknown_model
 from .grammars import SCHEMA_PARAM, Grammars, grammars_for
 from .history import as_turns
 from .settings import seed_for, settings_for

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import from_json
 
-from .errors import ApiError
+from ..errors import ApiError
 from .shapes import ChatRequest
 
 # No value of these can change the output.

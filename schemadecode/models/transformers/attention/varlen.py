@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from ..protocol import Feed
+from ...protocol import Feed
 
 
 class VarlenAttention:

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from .errors import ApiError
+from ..errors import ApiError
 from .shapes import Message, ToolCall
 
 Turn = dict[str, str]

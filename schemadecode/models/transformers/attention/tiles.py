@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from ..protocol import Feed
+from ...protocol import Feed
 
 _MOST_SCORES = 1 << 20  # queries times keys in a tile, for each head
 _MOST_KEYS = 2048  # in a tile of several rows, so that they stay in the processor's cache

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 import torch
 
-from ...devices import upload
-from ..protocol import Feed, Traits
-from . import attention
-from .attention import Pass, Pool, UnsupportedModelError
-from .copies import private_copy
-from .facts import input_device, short_length
+from ....devices import upload
+from ...protocol import Feed, Traits
+from ..attention import interface
+from ..attention.interface import Pass, Pool, UnsupportedModelError
+from ..attention.tiles import TiledAttention
+from ..attention.varlen import VarlenAttention
+from ..copies import private_copy
+from ..facts import input_device, short_length
 from .layout import lay_out
-from .tiles import TiledAttention
-from .varlen import VarlenAttention
 
 Attention = type[TiledAttention] | type[VarlenAttention]
 
@@ -26,10 +26,10 @@ class PackedRunner:
     def __init__(self, module: Any, cache_tokens: int, kind: Attention = TiledAttention) -> None:
         from transformers import AttentionInterface
 
-        AttentionInterface.register(attention.NAME, attention.packed_attention)
+        AttentionInterface.register(interface.NAME, interface.packed_attention)
         config = module.config.get_text_config()
         own_config = copy.deepcopy(config)
-        own_config._attn_implementation = attention.NAME
+        own_config._attn_implementation = interface.NAME
         self._model = private_copy(module, config, own_config)
         self._device, self._kind = input_device(module), kind
         self.pool = Pool(kind.block_size, -(-cache_tokens // kind.block_size))

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 from numba import prange
 
-from ...sampling import simd
-from ...sampling.simd import LANES, helper, kernel, parallel_kernel, share
-from ...sampling.threads import Threaded
+from ....sampling import simd
+from ....sampling.simd import LANES, helper, kernel, parallel_kernel, share
+from ....sampling.threads import Threaded
 
 Array = np.ndarray
 

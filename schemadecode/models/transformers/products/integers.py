@@ -10,9 +10,9 @@ from functools import partial
 
 import torch
 
-from ...devices import capabilities
+from ....devices import capabilities
+from .floats import Product, in_few_shapes
 from .int8_kernels import LEVELS
-from .products import Product, in_few_shapes
 
 # Takes int8 weights. Its product takes rows of whole numbers from 0 to LEVELS as float32, and gives float32.
 IntegerPack = Callable[[torch.Tensor], Product]

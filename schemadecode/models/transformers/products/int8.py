@@ -12,12 +12,12 @@ import numpy as np
 import torch
 from torch.nn.functional import pad
 
-from ...devices import Path
-from ...sampling.threads import parts_for
+from ....devices import Path
+from ....sampling.threads import parts_for
 from . import int8_kernels
+from .floats import Packing
 from .int8_kernels import GROUP
-from .integer_products import KERNELS, IntegerPack, exact_kernels, largest_weight
-from .products import Packing
+from .integers import KERNELS, IntegerPack, exact_kernels, largest_weight
 
 _PIECE = 4096  # rows of a weight that are float32 at a time
 

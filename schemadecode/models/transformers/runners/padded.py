@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from ...devices import upload
-from ..protocol import Feed, Traits
-from .copies import private_copy
-from .facts import input_device, layer_kinds, short_length
+from ....devices import upload
+from ...protocol import Feed, Traits
+from ..copies import private_copy
+from ..facts import input_device, layer_kinds, short_length
 
 # transformers has renamed this argument over time.
 _CACHE_NAMES = {"cache", "past_key_values", "cache_params"}

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from ..request import Request
-from ..schema.load import versions
-from ..schema.load.schema_text import Source, to_text
-from ..settings import Limits
-from .errors import ApiError, blaming
+from ...request import Request
+from ...schema.load import versions
+from ...schema.load.schema_text import Source, to_text
+from ...settings import Limits
+from ..errors import ApiError, blaming
 from .shapes import ChatRequest, Function
 
 _MOST_CALLS = 32

@@ -1,0 +1,1 @@
+"""Attention over the cache's blocks, in place of the model's own."""

@@ -1,0 +1,1 @@
+"""Ways to put a pass through the model's own layers."""

@@ -1,0 +1,1 @@
+"""From running sequences to OpenAI's replies."""
