@@ -12,7 +12,7 @@ from schemadecode.models.transformers import model as transformers_model
 from schemadecode.models.transformers.attention import tiles
 from schemadecode.models.transformers.paths import path_for
 from schemadecode.models.transformers.runners.packed import PackedRunner
-from tests.models.marks import needs_varlen
+from tests.models.transformers.marks import needs_varlen
 from tests.samples import PARCEL, TEXT
 from tests.tiny import make_model
 

@@ -6,7 +6,7 @@ import random
 import pytest
 from pydantic import TypeAdapter
 
-from tests.typed_values import TYPES
+from tests.schema.python.typed_values import TYPES
 
 COUNT = int(os.environ.get("SCHEMADECODE_VALUES", 3))
 

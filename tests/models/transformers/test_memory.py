@@ -13,7 +13,7 @@ from schemadecode.models.transformers.attention.tiles import TiledAttention
 from schemadecode.models.transformers.attention.varlen import VarlenAttention
 from schemadecode.models.transformers.runners.packed import PackedRunner
 from schemadecode.scheduling.kv_cache import KVCache
-from tests.models.marks import needs_varlen
+from tests.models.transformers.marks import needs_varlen
 from tests.tiny import make_model
 
 

@@ -18,7 +18,7 @@ from schemadecode.models.transformers.fused import layer_kernels, runner
 from schemadecode.models.transformers.model import TransformersModel
 from schemadecode.models.transformers.products import floats
 from tests.conftest import ROOT
-from tests.models.test_batching import tokens
+from tests.models.transformers.test_batching import tokens
 from tests.tiny import make_model
 
 YARN = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 512, "rope_theta": 1e4}

@@ -12,7 +12,7 @@ from schemadecode.models.transformers.loading import load_model
 from schemadecode.models.transformers.products import int8
 from schemadecode.models.transformers.products.int8 import Int8Product, int8_packing
 from schemadecode.models.transformers.products.integers import KERNELS, exact_kernels, largest_weight
-from tests.models.test_fused import fusable
+from tests.models.transformers.test_fused import fusable
 from tests.samples import PARCEL, parse_valid
 from tests.tiny import make_model
 

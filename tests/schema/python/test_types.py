@@ -42,7 +42,7 @@ from schemadecode.schema.compiled import check_before_loading
 from schemadecode.schema.loading import load
 from schemadecode.settings import Limits
 from schemadecode.storage import digest
-from tests.typed_values import Days
+from tests.schema.python.typed_values import Days
 
 
 class Colour(enum.Enum):
