@@ -109,7 +109,7 @@ def test_fused_layers_that_fail_their_check_are_dropped(tokenizer, monkeypatch):
 @pytest.mark.parametrize("processor", ["Intel", "AMD"])
 @pytest.mark.parametrize("rows", [1, 7, 37, 600])
 def test_a_packed_weight_serves_any_number_of_rows(processor, rows, monkeypatch):
-    monkeypatch.setattr(products, "capabilities", lambda: {"cpu_name": processor})
+    monkeypatch.setattr(floats, "capabilities", lambda: {"cpu_name": processor})
     packing = floats.float_packing.__wrapped__(torch.float32)
     generator = torch.Generator()
     weight, bias, given = (torch.randn(size, generator=generator) for size in [(333, 130), 333, (rows, 130)])

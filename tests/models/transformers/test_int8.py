@@ -80,8 +80,8 @@ def saturating(weight):
 )
 def test_a_kernel_that_would_saturate_is_never_taken(instructions, has, largest, monkeypatch):
     monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: instructions)
-    monkeypatch.setattr(integer_products, "capabilities", lambda: has)
-    monkeypatch.setattr(integer_products, "_TRIAL_SIZE", (8, 320))
+    monkeypatch.setattr(integers, "capabilities", lambda: has)
+    monkeypatch.setattr(integers, "_TRIAL_SIZE", (8, 320))
     monkeypatch.setitem(KERNELS, "saturating", saturating)
     assert largest_weight() == largest
     assert ("saturating" in exact_kernels(largest)) == (largest == 64)
