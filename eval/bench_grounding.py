@@ -110,7 +110,7 @@ def chunks(given: argparse.Namespace) -> Iterator[Row]:
     yield {"run": "one by one"} | scored(engine, posts, **settings, grounded=True)[0]
 
 
-class _NoOpinion:
+class _NoRawLogprobs:
     def __init__(self, logits: Any) -> None:
         pass
 
@@ -124,7 +124,7 @@ def flag_cost(given: argparse.Namespace) -> Iterator[Row]:
     def seconds(has_flag: bool, some: list[Row]) -> float:
         with ExitStack() as stack, Engine(given.model, dtype=given.dtype) as fresh:
             if not has_flag:
-                stack.enter_context(mock.patch("schemadecode.scheduling.picking.Opinion", _NoOpinion))
+                stack.enter_context(mock.patch("schemadecode.scheduling.picking.RawLogprobs", _NoRawLogprobs))
                 stack.enter_context(
                     mock.patch(f"{JsonDecoder.__module__}.is_worth_checking", lambda *_: False)
                 )

@@ -8,20 +8,20 @@ from typing import Any
 
 from .schema.compiled import CompiledSchema, compile_cached
 from .schema.examples import answer_text
-from .schema.load.schema_text import Source
+from .schema.load.schema_text import SchemaText
 from .schema.loading import load
 from .settings import Generation, Options, as_settings
 
 
 @dataclass(frozen=True)
 class Request:
-    source: Source
+    schema: SchemaText
     settings: Generation = field(default_factory=Generation)
     options: Options = field(default_factory=Options)
 
     def check(self) -> CompiledSchema:
         """A mistake in the schema or an example should not cost a download, and this needs no model."""
-        schema = compile_cached(self.source, self.options)
+        schema = compile_cached(self.schema, self.options)
         self.worked_examples(schema)
         return schema
 

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from .checks import check_count
 from .decoding.decoders.text_decoder import TextDecoder
-from .decoding.guards.budget import Room
+from .decoding.guards.budget import TokenLimit
 from .decoding.start import start_decoder
 from .devices import spare_memory
 from .errors import InputError, SchemaDecodeError
@@ -70,18 +70,18 @@ class Runtime:
     def prepare(self, request: Request) -> Prepared:
         """Raises for whatever would fail with every prompt."""
         check_token_ids(request.settings.penalty, self.vocabulary.size)
-        compiled = compile_for_writing(request.source, self.vocabulary, request.options)
+        compiled = compile_for_writing(request.schema, self.vocabulary, request.options)
         start_decoder(compiled, request.settings, [])
         examples = self._fitting(request.worked_examples(compiled.schema), request.settings)
         return Prepared(request, compiled, examples, _outline(request, compiled, examples))
 
     def sequence(self, prepared: Prepared, prompt: Prompt, settings: Generation | None = None) -> Sequence:
         """A prompt that cannot be used gives a sequence that holds the error."""
-        settings, adapter = settings or prepared.request.settings, prepared.request.source.adapter
+        settings, adapter = settings or prepared.request.settings, prepared.request.schema.adapter
         try:
             tokens, counted = encode(self.model, prompt, prepared.outline, settings, prepared.examples)
             source = _source(prompt, settings)
-            room = self.room_after(tokens)
+            room = self.limit_after(tokens)
             decoder = start_decoder(prepared.compiled, settings, counted, room, adapter, source)
         except SchemaDecodeError as error:
             return refused(error)
@@ -90,14 +90,14 @@ class Runtime:
     def room(self, prepared: Prepared, prompt: Prompt, settings: Generation) -> float:
         """The tokens that a prompt leaves. Raises if no document fits them, whatever the source."""
         tokens, _ = encode(self.model, prompt, prepared.outline, settings, prepared.examples)
-        room = self.room_after(tokens)
+        room = self.limit_after(tokens)
         start_decoder(prepared.compiled, settings, [], room)
         return room.tokens
 
     def text_sequence(
         self, prompt: Encoded, settings: Generation, kind: type[TextDecoder] = TextDecoder
     ) -> Sequence:
-        budget = min(settings.max_tokens, self.room_after(prompt.tokens).tokens)
+        budget = min(settings.max_tokens, self.limit_after(prompt.tokens).tokens)
         decoder = kind(self.vocabulary, settings, prompt.counted, budget)
         return Sequence(prompt.tokens, decoder, settings.seed, settings.timeout)
 
@@ -119,7 +119,7 @@ class Runtime:
         _log.warning("Only the first %d of %d examples fit the context", count, len(examples))
         return examples[:count]
 
-    def room_after(self, prompt: list[int]) -> Room:
+    def limit_after(self, prompt: list[int]) -> TokenLimit:
         context = self.model.context
         if len(prompt) >= min(context, self.cache_tokens):
             limit = f"the model takes {context:,} with its output"
@@ -127,8 +127,8 @@ class Runtime:
                 limit = f"the cache holds {self.cache_tokens:,} with its output: raise cache_tokens"
             raise InputError(f"the prompt is too long: it has {len(prompt):,} tokens, and {limit}")
         if self.cache_tokens < context:
-            return Room(self.cache_tokens - len(prompt), f"cache_tokens={self.cache_tokens}")
-        return Room(context - len(prompt), "the model's context window")
+            return TokenLimit(self.cache_tokens - len(prompt), f"cache_tokens={self.cache_tokens}")
+        return TokenLimit(context - len(prompt), "the model's context window")
 
     def _new_loop(self, new_runner: Callable[[], Runner]) -> Loop:
         # The loop holds no reference to this object, so dropping an engine frees its model at once.
@@ -140,9 +140,9 @@ class Runtime:
 def _outline(request: Request, compiled: Compiled, examples: list[tuple[str, str]]) -> str | None:
     """A model quotes better from examples alone than beside a list of the keys that they already show."""
     may_leave_out = request.settings.show_schema is None and compiled.has_quotes and len(examples) > 1
-    if may_leave_out and not says_more(request.source.shown, [answer for _, answer in examples]):
+    if may_leave_out and not says_more(request.schema.shown, [answer for _, answer in examples]):
         return None
-    return request.source.outline
+    return request.schema.outline
 
 
 def _source(prompt: Prompt, settings: Generation) -> str:

@@ -121,7 +121,7 @@ class Worker:
         if schema.validator.fault(found.plain):
             valid = self._valid_record(progress, records)
             found = completed(found, valid, lambda value: not schema.validator.fault(value))
-        checked_value(json.dumps(found.plain), schema.validator, self._task.request.source.adapter)
+        checked_value(json.dumps(found.plain), schema.validator, self._task.request.schema.adapter)
         notes = _merged_notes(found, self._task.request.settings.confidence)
         return notes | {"reasoning": "\n\n".join(filter(None, thoughts))}
 

@@ -26,7 +26,7 @@ class Decoder(Protocol):
 
     @property
     def unchecked(self) -> list[int]:
-        """Ascending indices of forced tokens in `stream`, at which the model's own wish is still unknown."""
+        """Ascending indices of forced tokens in `stream`, whose unmasked top token is still unknown."""
 
     def check(self, index: int, pick: Pick) -> None:
         """`pick` has the forced token, and what the model thinks of it."""

@@ -10,7 +10,7 @@ from ..grammar.compiled import Compiled
 from ..settings import Generation
 from .decoders.json_decoder import JsonDecoder
 from .decoders.reasoning import DEFAULT_TOKENS, ReasoningDecoder, Thought, marker_tokens
-from .guards.budget import NO_LIMIT, Room, TokenCounter
+from .guards.budget import NO_LIMIT, TokenCounter, TokenLimit
 from .protocol import Decoder
 from .search.key_weighing import KeyWeighingDecoder, has_choice_of_keys
 from .search.weighing import WeighingDecoder
@@ -22,7 +22,7 @@ def start_decoder(
     compiled: Compiled,
     settings: Generation,
     counted: list[int],
-    room: Room = NO_LIMIT,
+    limit: TokenLimit = NO_LIMIT,
     adapter: Any = None,
     source: str | None = None,
 ) -> Decoder:
@@ -33,22 +33,22 @@ def start_decoder(
     if source is not None:
         compiled = compiled.bound(source)
 
-    def answer(room: Room) -> Decoder:
-        decoder = JsonDecoder(compiled, settings, counted, room, adapter, source)
+    def answer(limit: TokenLimit) -> Decoder:
+        decoder = JsonDecoder(compiled, settings, counted, limit, adapter, source)
         return _weighed(decoder, source or "")
 
     if settings.reasoning_end is None:
-        return answer(room)
+        return answer(limit)
     vocabulary = compiled.vocabulary
     marker = len(marker_tokens(settings.reasoning_end, vocabulary))
     shortest = TokenCounter(vocabulary).count(compiled.first_ending or b"")
-    if shortest <= room.tokens < marker + shortest < math.inf:
-        raise BudgetError(f"{room} cannot hold the end marker and a document", needed=int(marker + shortest))
+    if shortest <= limit.tokens < marker + shortest < math.inf:
+        raise BudgetError(f"{limit} cannot hold the end marker and a document", needed=int(marker + shortest))
     wanted = DEFAULT_TOKENS if settings.reasoning_tokens is None else settings.reasoning_tokens
     # Where room is short, the document's budget comes first.
-    budget = int(max(0, min(wanted, room.tokens - marker - settings.max_tokens)))
+    budget = int(max(0, min(wanted, limit.tokens - marker - settings.max_tokens)))
     thought = Thought(vocabulary, settings, counted, settings.reasoning_end, budget)
-    rest = room._replace(tokens=room.tokens - thought.longest)
+    rest = limit._replace(tokens=limit.tokens - thought.longest)
     return ReasoningDecoder(thought, answer(rest))
 
 

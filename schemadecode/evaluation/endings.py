@@ -63,7 +63,7 @@ def loop_guard_rows(runtime: Runtime, cases: Iterable[MaskCase]) -> Iterator[dic
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", SchemaWarning)
                 request = parse_request(case.schema, {"key_order": "any"})
-                compiled = compile_for_writing(request.source, runtime.vocabulary, request.options)
+                compiled = compile_for_writing(request.schema, runtime.vocabulary, request.options)
         except SchemaDecodeError:
             continue
         for tokens in _valid_instances(case, runtime):

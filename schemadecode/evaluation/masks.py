@@ -16,7 +16,7 @@ from ..checks import check_count
 from ..errors import InputError, SchemaDecodeError, SchemaWarning
 from ..grammar.compiled import Grammar, compile_schema
 from ..models.transformers.loading import load_tokenizer
-from ..schema.load.schema_text import Source
+from ..schema.load.schema_text import SchemaText
 from ..schema.load.versions import URIS
 from ..schema.loading import load
 from ..settings import DEFAULT_MODEL, Limits, Options
@@ -33,7 +33,7 @@ class MaskCase:
     split: str
     schema: Any
     instances: list[tuple[Any, bool]]  # each with whether it is valid
-    refs: Mapping[str, Source] | None = None
+    refs: Mapping[str, SchemaText] | None = None
     unreadable: str | None = None
 
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from ..checks import check_choice, check_count
 from ..errors import InputError, SchemaError
 from ..models.transformers.loading import load_tokenizer
-from ..schema.load.schema_text import Source
+from ..schema.load.schema_text import SchemaText
 from ..schema.loading import load
 from ..settings import Limits
 
@@ -25,7 +25,7 @@ _PAPER_TOKENIZER = "openai-community/gpt2"
 class SchemaFile(NamedTuple):
     name: str
     split: str
-    source: Source | None
+    schema: SchemaText | None
     fault: str | None = None
 
 
@@ -41,7 +41,7 @@ def schema_files(path: Path, preset: str | None, limit: int | None, seed: int = 
         files, limit = [file for file in files if file.parent.name in _PAPER_SPLITS], limit or _PAPER_SCHEMAS
     found: Iterator[SchemaFile] = (_read(file, root) for file in files)
     chosen = list(islice(filter(_paper_filter(), found) if preset and files else found, limit))
-    if not any(each.source for each in chosen):
+    if not any(each.schema for each in chosen):
         what = (
             f"schemas of {' or '.join(_PAPER_SPLITS)} that fit the paper's recipe"
             if preset
@@ -64,7 +64,7 @@ def _paper_filter() -> Callable[[SchemaFile], bool]:
     tokenizer = load_tokenizer(_PAPER_TOKENIZER)
 
     def fits(file: SchemaFile) -> bool:
-        text = file.source.text if file.source else "true"
+        text = file.schema.text if file.schema else "true"
         is_object = text.startswith("{") and json.loads(text).get("type") == "object"
         is_local = not re.search(r'"\$ref": "[^#]', text)
         return is_object and is_local and len(tokenizer.encode(text, verbose=False)) <= _PAPER_TOKENS

@@ -22,7 +22,7 @@ from ..request import Request
 from ..runtime import Runtime
 from ..sampling.row import Pick
 from ..scheduling.sequence import Sequence, refused
-from ..schema.load.schema_text import Source
+from ..schema.load.schema_text import SchemaText
 from ..schema.prompt.outline import as_json
 from ..settings import DEFAULT_MAX_TOKENS, DEFAULT_MODEL, Generation, Options, Penalty, as_penalty
 from ..storage import digest
@@ -114,7 +114,7 @@ def evaluate_validity(
     settings = {
         "model": runtime.model.name,
         "weights": model_identity(runtime),
-        "schemas": digest([(file.name, file.source and file.source.text) for file in files]),
+        "schemas": digest([(file.name, file.schema and file.schema.text) for file in files]),
         "preset": preset,
         "arms": list(arms),
         "penalties": list(dict.fromkeys(label for _, label in runs)),
@@ -140,17 +140,17 @@ def _cases(
     runtime: Runtime,
     files: list[SchemaFile],
     runs: dict[Any, Generation],
-    start: Callable[[Source], list[Sequence]],
+    start: Callable[[SchemaText], list[Sequence]],
     batch_size: int,
 ) -> Iterator[Row]:
     def case(file: SchemaFile, outcomes: list[Row]) -> Row:
         return {"name": file.name, "split": file.split, "unreadable": file.fault, "runs": outcomes}
 
-    yield from (case(file, []) for file in files if not file.source)
+    yield from (case(file, []) for file in files if not file.schema)
     watched = Watched(runtime)
-    groups = (((file, file.source), start(file.source)) for file in files if file.source)
-    for (file, source), sequences in run_groups(watched.runtime, groups, batch_size):
-        judge = Judge(json.loads(source.text))
+    groups = (((file, file.schema), start(file.schema)) for file in files if file.schema)
+    for (file, schema), sequences in run_groups(watched.runtime, groups, batch_size):
+        judge = Judge(json.loads(schema.text))
         outcomes = [
             {"arm": arm, "penalty": label} | _outcome(sequence, judge, watched.seconds.pop(sequence.id, 0.0))
             for (arm, label), sequence in zip(runs, sequences, strict=True)
@@ -159,15 +159,15 @@ def _cases(
 
 
 def _sequences(
-    runtime: Runtime, runs: dict[Any, Generation], options: Options, one_shot: bool, source: Source
+    runtime: Runtime, runs: dict[Any, Generation], options: Options, one_shot: bool, schema: SchemaText
 ) -> list[Sequence]:
     sequences: list[Sequence] = []
     refusal = None  # kept, since a schema may be slow to refuse
-    messages = _one_shot_prompt(source) if one_shot else None
+    messages = _one_shot_prompt(schema) if one_shot else None
     for (arm, _), settings in runs.items():
         try:
             if not ARMS[arm].is_masked:
-                prompt = encode(runtime.model, messages, as_json(source.shown), settings)
+                prompt = encode(runtime.model, messages, as_json(schema.shown), settings)
                 sequences.append(runtime.text_sequence(prompt, settings, _UntilJsonEnds))
             elif refusal:
                 sequences.append(refused(refusal))
@@ -175,7 +175,7 @@ def _sequences(
                 with warnings.catch_warnings():
                     warnings.simplefilter("ignore", SchemaWarning)
                     # A schema is no document to copy from.
-                    request = Request(source, replace(settings, source=""), options)
+                    request = Request(schema, replace(settings, source=""), options)
                     sequences.append(runtime.sequence(runtime.prepare(request), messages))
         except SchemaDecodeError as error:
             refusal = error if isinstance(error, SchemaError) else refusal
@@ -183,12 +183,12 @@ def _sequences(
     return sequences
 
 
-def _one_shot_prompt(source: Source) -> Messages:
+def _one_shot_prompt(schema: SchemaText) -> Messages:
     def question(shown: str) -> str:
         return f"Write one realistic JSON value that fits this schema:\n{shown}"
 
-    worked = question(Source(json.dumps(_WORKED_SCHEMA)).shown), json.dumps(_WORKED_ANSWER)
-    return as_messages(question(source.shown), None, examples=[worked])
+    worked = question(SchemaText(json.dumps(_WORKED_SCHEMA)).shown), json.dumps(_WORKED_ANSWER)
+    return as_messages(question(schema.shown), None, examples=[worked])
 
 
 def _outcome(sequence: Sequence, judge: Judge, seconds: float) -> Row:

@@ -11,7 +11,7 @@ from typing import Any
 from ..errors import InputError
 from ..schema.compiled import CompiledSchema
 from ..schema.graph.build import UnsatisfiableError
-from ..schema.load.schema_text import Source
+from ..schema.load.schema_text import SchemaText
 from ..schema.loading import load, load_refs
 from ..schema.validate.quoting import has_quotes
 from ..settings import Options, as_options
@@ -32,10 +32,10 @@ class Compiled:
     """Everything that the requests for one schema share. Nothing here changes once it is made."""
 
     def __init__(
-        self, source: Source, refs: Mapping[str, Source], vocabulary: Vocabulary, options: Options
+        self, schema: SchemaText, refs: Mapping[str, SchemaText], vocabulary: Vocabulary, options: Options
     ) -> None:
-        self.vocabulary, self.options, self.text = vocabulary, options, source.text
-        self.schema = CompiledSchema(source, refs, options)
+        self.vocabulary, self.options, self.text = vocabulary, options, schema.text
+        self.schema = CompiledSchema(schema, refs, options)
         self.nodes = self.schema.nodes
         self.has_quotes = has_quotes(self.nodes)
         self.passages: Passages | None = None  # of the source, once one is bound
@@ -110,28 +110,28 @@ def compile_schema(schema: Any, tokenizer: Any, **options: Any) -> Grammar:
     return _cached(load(schema, settings.limits), vocabulary_of(tokenizer), settings)
 
 
-def compile_for_writing(source: Source, vocabulary: Vocabulary, options: Options) -> Compiled:
+def compile_for_writing(schema: SchemaText, vocabulary: Vocabulary, options: Options) -> Compiled:
     """What we write will be checked by validators with Python's regexes too, so it should pass both kinds."""
     try:
-        compiled = compile_source(source, vocabulary, replace(options, portable=True))
+        compiled = compile_text(schema, vocabulary, replace(options, portable=True))
     except UnsatisfiableError:
-        if "pattern" not in source.text:
+        if "pattern" not in schema.text:
             raise
-        compiled = compile_source(source, vocabulary, options)
+        compiled = compile_text(schema, vocabulary, options)
     compiled.schema.validator  # noqa: B018  (a schema that it refuses should fail before the model runs)
     return compiled
 
 
-def compile_source(source: Source, vocabulary: Vocabulary, options: Options) -> Compiled:
-    return _cached(source, vocabulary, options)._compiled
+def compile_text(schema: SchemaText, vocabulary: Vocabulary, options: Options) -> Compiled:
+    return _cached(schema, vocabulary, options)._compiled
 
 
-def _cached(source: Source, vocabulary: Vocabulary, options: Options) -> Grammar:
+def _cached(schema: SchemaText, vocabulary: Vocabulary, options: Options) -> Grammar:
     """Nothing points back at the grammar, so its mask engine is freed as soon as the cache drops it."""
     refs = tuple(load_refs(options).items())
-    slot = _slot(source, refs, vocabulary, options)
+    slot = _slot(schema, refs, vocabulary, options)
     if not slot or slot[-1]._compiled.schema.documents.files_have_changed():
-        compiled = Compiled(source, dict(refs), vocabulary, options)
+        compiled = Compiled(schema, dict(refs), vocabulary, options)
         slot[:] = [Grammar(compiled)]
         compiled.schema.warn(stacklevel=3)
     return slot[-1]

@@ -13,7 +13,7 @@ from ..decoding.protocol import Decoder
 from ..decoding.roles import plain_tokens_end_alike
 from ..devices import upload
 from ..errors import GenerationError
-from ..sampling.raw_logprobs import Opinion
+from ..sampling.raw_logprobs import RawLogprobs
 from ..sampling.reference import score
 from ..sampling.row import Pick
 from ..sampling.step import pack_rows
@@ -23,16 +23,16 @@ _MOST_CANDIDATES, _REACH = 64, 12.0
 
 
 @dataclass
-class Vetting:
+class Candidates:
     """One row at one step. With no decoder, only the `certain` tokens are allowed."""
 
     decoder: Decoder | None = None
     certain: list[int] = field(default_factory=list)
-    is_checked: bool = False  # whether the model's wish is wanted beside the certain token
+    is_checked: bool = False  # whether the unmasked top token is wanted beside the certain token
     heard: list[Pick] = field(default_factory=list)  # the model's best choices, up to one that would be taken
 
 
-def vetted_scores(rows: list[Vetting], logits: torch.Tensor) -> torch.Tensor:
+def filtered_scores(rows: list[Candidates], logits: torch.Tensor) -> torch.Tensor:
     """Finite only for tokens that would be taken. The tensor operations do not depend on the number of rows.
 
     The best tokens of all rows are fetched at once, and judged on the host.
@@ -42,30 +42,30 @@ def vetted_scores(rows: list[Vetting], logits: torch.Tensor) -> torch.Tensor:
         allowed[row.certain] = True
     undecided = {index: row.decoder for index, row in enumerate(rows) if row.decoder}
     result = torch.zeros_like(logits, dtype=torch.float32)
-    opinion = Opinion(logits)
-    _hear_forced(rows, opinion, logits.device)
+    raw = RawLogprobs(logits)
+    _hear_forced(rows, raw, logits.device)
     while undecided:
         (indices,) = upload([np.array(list(undecided))], logits.device)
         logprobs, scores = _scores(list(undecided.values()), logits.index_select(0, indices))
         result.index_copy_(0, indices, scores)
         top = scores.topk(min(_MOST_CANDIDATES, scores.shape[1]))
         best = scores.argmax(1)  # of equal scores, the one that the host will take
-        picks = opinion.picks(indices, best, logprobs.gather(1, best[:, None])[:, 0], [0] * len(undecided))
+        picks = raw.picks(indices, best, logprobs.gather(1, best[:, None])[:, 0], [0] * len(undecided))
         for index, pick, tokens, values in zip(
             list(undecided), picks, top.indices.tolist(), top.values.tolist(), strict=True
         ):
             ranked = [pick.token, *(token for token in tokens if token != pick.token)]
             rows[index].heard.append(pick)
             # As in our own loop, the scores are normalised again after a refusal.
-            narrowed = _vet(rows[index], undecided.pop(index), ranked, values, kept[index])
+            narrowed = _filter(rows[index], undecided.pop(index), ranked, values, kept[index])
             if narrowed:
                 undecided[index] = narrowed
     (hidden,) = upload([~kept], logits.device)
     return result.masked_fill_(hidden, -torch.inf)
 
 
-def _vet(
-    row: Vetting, decoder: Decoder, ranked: list[int], values: list[float], kept: np.ndarray
+def _filter(
+    row: Candidates, decoder: Decoder, ranked: list[int], values: list[float], kept: np.ndarray
 ) -> Decoder | None:
     """Fills `kept` if the best token would be taken. If not, gives a decoder with a narrower mask."""
     if math.isnan(values[0]):
@@ -84,16 +84,16 @@ def _vet(
     if plain_tokens_end_alike(decoder.position) and plain[candidates][verdicts].any():
         kept[:] = plain
     kept[candidates] = verdicts
-    kept &= decoder.vocabulary.unpacked(decoder.mask())  # the pick may have set a course that it is on itself
+    kept &= decoder.vocabulary.unpacked(decoder.mask())  # the pick may begin a text that is now forced
     return None
 
 
-def _hear_forced(rows: list[Vetting], opinion: Opinion, device: torch.device) -> None:
+def _hear_forced(rows: list[Candidates], raw: RawLogprobs, device: torch.device) -> None:
     checked = {index: row for index, row in enumerate(rows) if row.is_checked}
     if checked:
         forced = np.array([row.certain[0] for row in checked.values()])
         indices, tokens = upload([np.array(list(checked)), forced], device)
-        picks = opinion.picks(indices, tokens, torch.zeros(len(checked), device=device), [0] * len(checked))
+        picks = raw.picks(indices, tokens, torch.zeros(len(checked), device=device), [0] * len(checked))
         for row, pick in zip(checked.values(), picks, strict=True):
             row.heard.append(pick)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..decoding.grounding.source_copy import Copy
+from ..decoding.grounding.source_copy import SourceCopy
 from ..decoding.roles import begins_text, text_among
 from ..grammar.matcher.position import Phase, Position
 from ..sampling.penalty import Adjustments, History
@@ -32,17 +32,17 @@ def feed_loosely(position: Position, data: bytes) -> Position | None:
     return position
 
 
-class Bystander(NamedTuple):
+class ExternalMask(NamedTuple):
     """Follows the tokens and bans none. With no `position`, the text is free and all its prose counts."""
 
     vocabulary: Vocabulary
     penalty: Penalty
     history: History
     position: Position | None
-    copy: Copy | None = None  # follows the source, if there is one
+    copy: SourceCopy | None = None  # follows the source, if there is one
     is_lost: bool = False  # the text has left the schema as we read it, so structure cannot be told from text
 
-    def after(self, token: int) -> Bystander:
+    def after(self, token: int) -> ExternalMask:
         if self.is_lost:
             return self
         history, position, copy = self.history, self.position, self.copy

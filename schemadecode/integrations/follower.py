@@ -35,7 +35,7 @@ class Follower(NamedTuple):
 
     @property
     def is_unchecked(self) -> bool:
-        """Whether the model's own wish is wanted where the next token is forced."""
+        """Whether the unmasked top token is wanted where the next token is forced."""
         return self.taken in self.decoder.unchecked
 
     def _checked(self, heard: list[Pick], token: int) -> Decoder:

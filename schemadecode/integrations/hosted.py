@@ -16,7 +16,7 @@ from ..grammar.matcher.position import Position
 from ..models.prompts import Prompt, as_messages, source_of
 from ..schema.compiled import CompiledSchema, compile_cached
 from ..schema.graph.containers import Node
-from ..schema.load.schema_text import Source
+from ..schema.load.schema_text import SchemaText
 from ..schema.loading import load
 from ..schema.pointers import child_pointer
 from ..schema.prompt.outline import as_json
@@ -56,12 +56,12 @@ def generate_hosted(
     if isinstance(stop_list, str) or not all(isinstance(each, str) and each for each in stop_list):
         raise SettingsError(f"stop_list must be a list of phrases, not {stop_list!r}")
     options = as_options({"key_order": "any", "refs": refs, "limits": limits})
-    source = load(schema, options.limits)
-    compiled = compile_cached(source, options)
+    loaded = load(schema, options.limits)
+    compiled = compile_cached(loaded, options)
     compiled.warn(stacklevel=2)
     settings = Generation(as_penalty(penalty), loop_guard=loop_guard)
     params = settings.penalty.to_params(dialect, drop=True)
-    messages, reasons = as_messages(prompt, as_json(source.shown) if show_schema else None), []
+    messages, reasons = as_messages(prompt, as_json(loaded.shown) if show_schema else None), []
     document = _document(prompt) if has_quotes(compiled.nodes) else None
     validator, may_start = compiled.validator, _first_characters(compiled.root)
     for _ in range(attempts):
@@ -70,7 +70,7 @@ def generate_hosted(
             raise InputError(f"complete must return the reply's text, not {type(reply).__name__}")
         text = final_answer(reply, may_start, partial(_fits, validator))
         try:
-            value = checked_value(text, validator, source.adapter)
+            value = checked_value(text, validator, loaded.adapter)
             written = json.loads(text)
             _check_phrases(written, stop_list)
             _check_loops(written, compiled, settings)
@@ -127,7 +127,7 @@ def _check_loops(value: Any, compiled: CompiledSchema, settings: Generation) -> 
     if settings.guards_loops:
         loops = [_loop_in(value, compiled)]
     elif settings.loop_guard is None:  # honest data repeats its items, but seldom a phrase within one string
-        prose = compile_cached(Source('{"type": "string"}'), Options())
+        prose = compile_cached(SchemaText('{"type": "string"}'), Options())
         loops = (pointer for pointer, text in _strings(value, "") if _loop_in(text, prose) is not None)
     for pointer in loops:
         if pointer is not None:

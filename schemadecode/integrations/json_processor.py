@@ -24,7 +24,7 @@ from ..grammar.compiled import Compiled, compile_for_writing
 from ..schema.loading import load
 from ..settings import Penalty, as_settings, check_token_ids
 from ..text.vocabulary import vocabulary_of
-from .candidate_filter import Vetting, vetted_scores
+from .candidate_filter import Candidates, filtered_scores
 from .follower import Follower, phase_of
 from .penalty_processor import NO_STOCK_PENALTY, counted_tokens, prompt_text
 from .prefixes import Calls, Prefix, State
@@ -87,7 +87,7 @@ class JsonLogitsProcessor(LogitsProcessor):
         budget = sys.maxsize if max_tokens is None else max_tokens
         self._settings, self._options = as_settings({"penalty": penalty, "max_tokens": budget, **options})
         schemas = schema if isinstance(schema, list | tuple) and schema else [schema]
-        self._sources = [load(each, self._options.limits) for each in schemas]
+        self._schemas = [load(each, self._options.limits) for each in schemas]
         self._tokenizer, self._max_tokens = tokenizer, max_tokens
         self._calls = Calls(self._start)
         self._vocabulary = vocabulary_of(tokenizer, None, self._ends)
@@ -115,8 +115,8 @@ class JsonLogitsProcessor(LogitsProcessor):
 
     def __call__(self, input_ids: Any, scores: Any) -> Any:
         prefixes = self._calls.prefixes(input_ids.tolist(), scores.shape[1])
-        rows = [self._vetting(prefix) for prefix in prefixes]
-        result = vetted_scores(rows, scores)
+        rows = [self._candidates(prefix) for prefix in prefixes]
+        result = filtered_scores(rows, scores)
         for prefix, row in zip(prefixes, rows, strict=True):
             prefix.note(row.heard)
         return result
@@ -126,14 +126,18 @@ class JsonLogitsProcessor(LogitsProcessor):
         rows = torch.as_tensor(getattr(sequences, "sequences", sequences)).tolist()
         return [self._result(index, len(rows), tokens) for index, tokens in enumerate(rows)]
 
-    def _vetting(self, prefix: Prefix) -> Vetting:
-        ends = Vetting(certain=list(self._vocabulary.eos))
+    def _candidates(self, prefix: Prefix) -> Candidates:
+        ends = Candidates(certain=list(self._vocabulary.eos))
         if prefix.is_dead:  # a beam that was kept for want of others, at a score of -inf
             return ends
         follower: Follower = prefix.state
         phase = phase_of(follower.decoder)
         if not follower.is_over:
-            return Vetting(None, follower.ahead, follower.is_unchecked) if follower.ahead else Vetting(phase)
+            return (
+                Candidates(None, follower.ahead, follower.is_unchecked)
+                if follower.ahead
+                else Candidates(phase)
+            )
         if isinstance(phase, JsonDecoder) and phase.closed:
             warnings.warn("a document was closed early to fit max_tokens", BudgetWarning, stacklevel=1)
         return ends
@@ -157,11 +161,11 @@ class JsonLogitsProcessor(LogitsProcessor):
 
     def _compile(self, width: int | None) -> list[Compiled]:
         vocabulary = vocabulary_of(self._tokenizer, width, self._ends)
-        return [compile_for_writing(source, vocabulary, self._options) for source in self._sources]
+        return [compile_for_writing(schema, vocabulary, self._options) for schema in self._schemas]
 
     def _start(self, prompts: list[list[int]], width: int) -> list[State]:
-        if len(prompts) % len(self._sources):
-            raise InputError(f"there are {len(self._sources)} schemas for a batch of {len(prompts)} rows")
+        if len(prompts) % len(self._schemas):
+            raise InputError(f"there are {len(self._schemas)} schemas for a batch of {len(prompts)} rows")
         check_token_ids(self._settings.penalty, width)
         compiled = self._compile(width)
 
@@ -170,7 +174,7 @@ class JsonLogitsProcessor(LogitsProcessor):
             counted = counted_tokens(
                 prompt, self._settings.penalty, self._tokenizer, compiled[index].vocabulary
             )
-            adapter = self._sources[index].adapter
+            adapter = self._schemas[index].adapter
             source = self._settings.source
             if source is None:
                 source = prompt_text(prompt, compiled[index].vocabulary)

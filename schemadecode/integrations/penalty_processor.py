@@ -11,7 +11,7 @@ import numpy as np
 from transformers import LogitsProcessor
 
 from ..checks import check_text
-from ..decoding.grounding.source_copy import Copy, Original
+from ..decoding.grounding.source_copy import SourceCopy, SpelledSource
 from ..sampling.penalty import History
 from ..sampling.reference import score
 from ..sampling.row import Pick, Row
@@ -48,7 +48,7 @@ def prompt_text(prompt: Sequence[int], vocabulary: Vocabulary) -> str:
 class _Counting(NamedTuple):
     history: History
     vocabulary: Vocabulary
-    copy: Copy | None
+    copy: SourceCopy | None
 
     def after(self, heard: list[Pick], token: int) -> _Counting:
         history = self.history.copy()
@@ -75,7 +75,7 @@ class PenaltyLogitsProcessor(LogitsProcessor):
 
     def __init__(self, penalty: Penalty | float, tokenizer: Any, *, source: str | None = None) -> None:
         check_text("source", source)
-        self._copy = Copy(Original(source, in_json=False)) if source else None
+        self._copy = SourceCopy(SpelledSource(source, in_json=False)) if source else None
         self._penalty, self._tokenizer = as_penalty(penalty), tokenizer
         vocabulary_of(tokenizer)  # raises now
         self._calls = Calls(self._start)

@@ -41,7 +41,7 @@ class Prefix:
 
 
 def _gist(heard: list[Pick]) -> list[tuple[int, int | None]]:
-    return [(pick.token, pick.wish) for pick in heard]
+    return [(pick.token, pick.unmasked_top) for pick in heard]
 
 
 class Call:

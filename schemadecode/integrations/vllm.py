@@ -15,12 +15,12 @@ import torch
 from vllm.tokenizers import cached_tokenizer_from_config
 from vllm.v1.worker.gpu.sample.logits_processor import LogitsProcessor
 
-from ..decoding.grounding.source_copy import Copy, Original
+from ..decoding.grounding.source_copy import SourceCopy, SpelledSource
 from ..devices import upload
 from ..grammar.matcher.position import Position
 from ..sampling.penalty import FACTOR, OFFSET, Adjustments, History
 from ..text.vocabulary import vocabulary_of
-from .external_mask import Bystander
+from .external_mask import ExternalMask
 from .penalty_processor import counted_tokens
 from .vllm_params import Wanted, read_params
 
@@ -29,8 +29,8 @@ from .vllm_params import Wanted, read_params
 class _Progress:
     """A request's reasoning, until `marker` ends it, and then its answer. Each has a history of its own."""
 
-    phase: Bystander
-    answer: Bystander | None = None
+    phase: ExternalMask
+    answer: ExternalMask | None = None
     marker: tuple[int, ...] = ()
     recent: tuple[int, ...] = ()
 
@@ -115,9 +115,13 @@ class PenaltyProcessor(LogitsProcessor):
             penalty, counted_tokens(prompt, penalty, self._tokenizer, vocabulary), vocabulary.pieces
         )
 
-        def phase(position: Position | None) -> Bystander:
-            copy = Copy(Original(wanted.source, in_json=position is not None)) if wanted.source else None
-            return Bystander(vocabulary, penalty, history, position, copy)
+        def phase(position: Position | None) -> ExternalMask:
+            copy = (
+                SourceCopy(SpelledSource(wanted.source, in_json=position is not None))
+                if wanted.source
+                else None
+            )
+            return ExternalMask(vocabulary, penalty, history, position, copy)
 
         if wanted.reasoning_end is None:
             return _Progress(phase(wanted.start))

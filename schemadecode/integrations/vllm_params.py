@@ -12,7 +12,7 @@ from ..errors import SettingsError
 from ..grammar.matcher.position import Position
 from ..schema.compiled import CompiledSchema
 from ..schema.load.files import parse_json
-from ..schema.load.schema_text import Source, to_text
+from ..schema.load.schema_text import SchemaText, to_text
 from ..settings import Limits, Options, Penalty, as_penalty
 from ..text.layout import Layout
 from ..text.spelling import SURROGATE
@@ -85,4 +85,4 @@ def _start(structured: Any) -> Position | None:
 
 @lru_cache(64)
 def _compiled(text: str) -> CompiledSchema:
-    return CompiledSchema(Source(text), {}, Options(key_order="any"))
+    return CompiledSchema(SchemaText(text), {}, Options(key_order="any"))

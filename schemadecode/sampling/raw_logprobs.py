@@ -7,7 +7,7 @@ import torch
 from .row import Pick
 
 
-class Opinion:
+class RawLogprobs:
     def __init__(self, logits: torch.Tensor) -> None:
         """`logits`: [rows, vocabulary]."""
         self._logprobs = logprobs = logits.log_softmax(1, dtype=torch.float32)
@@ -34,6 +34,6 @@ class Opinion:
 def _pick(values: list[float], most: int, top: int) -> Pick:
     token, logprob, favourite, raw, best, *listed = values
     allowed = raw - logprob  # the log-probability of all allowed tokens together
-    wish = int(favourite) if best > allowed and favourite != token else None
+    unmasked_top = int(favourite) if best > allowed and favourite != token else None
     pairs = zip(map(int, listed[: min(top, most)]), listed[most:], strict=False)
-    return Pick(int(token), logprob, raw, wish, tuple(pairs))
+    return Pick(int(token), logprob, raw, unmasked_top, tuple(pairs))

@@ -20,5 +20,5 @@ class Pick(NamedTuple):
     token: int
     logprob: float = 0.0  # among the allowed tokens, after the bias and before the penalty
     raw: float = 0.0  # the model's own log-probability, among all tokens
-    wish: int | None = None  # the model's favourite, if that is likelier than all allowed tokens together
+    unmasked_top: int | None = None  # if it is likelier than all the allowed tokens together
     top: tuple[tuple[int, float], ...] = ()  # tokens, with their own log-probabilities

@@ -10,13 +10,13 @@ import numpy as np
 import torch
 
 from ..devices import upload
-from ..sampling.raw_logprobs import Opinion
+from ..sampling.raw_logprobs import RawLogprobs
 from ..sampling.row import Pick, Row
 from ..sampling.step import NO_TOKEN, Kernel, pack
 from .sequence import Sequence
 
 
-class Outlook(NamedTuple):
+class StepLogits(NamedTuple):
     """What a pass has computed for a sequence. Indices count from the start of the decoder's stream."""
 
     sequence: Sequence
@@ -40,7 +40,7 @@ class _Check(NamedTuple):
 
 
 class _Turn(NamedTuple):
-    outlook: Outlook
+    step: StepLogits
     mask: np.ndarray
     row: Row
     logits: int
@@ -54,45 +54,45 @@ def _alone(sequence: Sequence) -> Iterator[None]:
         sequence.error = error
 
 
-def pick_tokens(outlooks: list[Outlook], logits: torch.Tensor, kernel: Kernel) -> None:
+def pick_tokens(computed: list[StepLogits], logits: torch.Tensor, kernel: Kernel) -> None:
     """Offers each decoder picks for as long as the pass has logits for where it stands."""
-    opinion = Opinion(logits)
+    raw = RawLogprobs(logits)
     while True:
         checks: list[_Check] = []
         turns: list[_Turn] = []
-        for outlook in (each for each in outlooks if not each.sequence.is_over):
-            with _alone(outlook.sequence):
-                checks += _checks(outlook)
-                turns += _turn(outlook)
+        for step in (each for each in computed if not each.sequence.is_over):
+            with _alone(step.sequence):
+                checks += _checks(step)
+                turns += _turn(step)
         if not checks and not turns:
             return
-        picks = _picks(turns, checks, logits, opinion, kernel)
+        picks = _picks(turns, checks, logits, raw, kernel)
         for check, pick in zip(checks, picks[len(turns) :], strict=True):
             with _alone(check.sequence):
                 check.sequence.decoder.check(check.at, pick)
         for turn, pick in zip(turns, picks, strict=False):
             _offer(turn, pick)
-        outlooks = [turn.outlook for turn in turns]
+        computed = [turn.step for turn in turns]
 
 
-def _checks(outlook: Outlook) -> list[_Check]:
-    decoder = outlook.sequence.decoder
-    rows = {index: outlook.row_at(decoder.stream, index) for index in decoder.unchecked}
+def _checks(step: StepLogits) -> list[_Check]:
+    decoder = step.sequence.decoder
+    rows = {index: step.row_at(decoder.stream, index) for index in decoder.unchecked}
     return [
-        _Check(outlook.sequence, index, decoder.stream[index], row)
+        _Check(step.sequence, index, decoder.stream[index], row)
         for index, row in rows.items()
         if row is not None
     ]
 
 
-def _turn(outlook: Outlook) -> list[_Turn]:
-    sequence = outlook.sequence
-    row = outlook.next_row()
-    return [] if row is None else [_Turn(outlook, sequence.decoder.mask(), sequence.row(), row)]
+def _turn(step: StepLogits) -> list[_Turn]:
+    sequence = step.sequence
+    row = step.next_row()
+    return [] if row is None else [_Turn(step, sequence.decoder.mask(), sequence.row(), row)]
 
 
 def _picks(
-    turns: list[_Turn], checks: list[_Check], logits: torch.Tensor, opinion: Opinion, kernel: Kernel
+    turns: list[_Turn], checks: list[_Check], logits: torch.Tensor, raw: RawLogprobs, kernel: Kernel
 ) -> list[Pick]:
     """For the turns, then for the checks. A forced token is a pick from a mask of one."""
     indices = [turn.logits for turn in turns] + [check.logits for check in checks]
@@ -107,12 +107,12 @@ def _picks(
         own = logits[first : first + len(turns)] if is_run else logits.index_select(0, rows[: len(turns)])
         choice = kernel(own, pack(masks, [turn.row for turn in turns], logits.device))
         tokens, logprobs = torch.cat([choice.tokens, tokens]), torch.cat([choice.logprobs, logprobs])
-    return opinion.picks(rows, tokens, logprobs, [turn.row.top for turn in turns] + [0] * len(checks))
+    return raw.picks(rows, tokens, logprobs, [turn.row.top for turn in turns] + [0] * len(checks))
 
 
 def _offer(turn: _Turn, pick: Pick) -> None:
-    sequence = turn.outlook.sequence
-    if sequence.is_over or turn.outlook.next_row() != turn.logits:  # a check has ended it, or turned it back
+    sequence = turn.step.sequence
+    if sequence.is_over or turn.step.next_row() != turn.logits:  # a check has ended it, or turned it back
         return
     if pick.token == NO_TOKEN:
         sequence.fail(

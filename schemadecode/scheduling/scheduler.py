@@ -17,7 +17,7 @@ from ..models.protocol import Feed, Runner
 from ..sampling.step import Kernel
 from ..text.prefixes import common_length
 from .kv_cache import BlockTable, KVCache
-from .picking import Outlook, pick_tokens
+from .picking import StepLogits, pick_tokens
 from .sequence import Sequence
 from .speculation import Draft, Drafter
 
@@ -213,22 +213,22 @@ class Scheduler:
     def _run(self, plan: dict[_Entry, int]) -> list[Sequence]:
         drafts = self._drafts(plan)
         feeds = [_feed(entry, count, drafts.get(entry)) for entry, count in plan.items()]
-        outlooks = _outlooks(list(plan), feeds)
+        computed = _step_logits(list(plan), feeds)
         with torch.inference_mode():
             logits = self._runner.forward(feeds)
-            if outlooks and logits.shape[1] != self._width:
+            if computed and logits.shape[1] != self._width:
                 raise ModelError(
                     f"the model gave {logits.shape[1]} logits, but its output layer has {self._width}"
                 )
-            if outlooks:
-                pick_tokens(outlooks, logits, self._kernel)
+            if computed:
+                pick_tokens(computed, logits, self._kernel)
         for entry, feed in zip(plan, feeds, strict=True):
             assert entry.table
             stop = self._keep_accepted(entry, feed) if entry in drafts else feed.stop
             self.cache.commit(entry.table, entry.tokens, stop)
             if stop == len(entry.tokens) or entry.sequence.is_over:
                 self._follow(entry)
-        return [outlook.sequence for outlook in outlooks]
+        return [step.sequence for step in computed]
 
     def _drafts(self, plan: dict[_Entry, int]) -> dict[_Entry, Draft]:
         """They share what a small pass has to spare, so a large batch has none."""
@@ -311,10 +311,10 @@ def _feed(entry: _Entry, count: int, draft: Draft | None) -> Feed:
     return Feed(entry.sequence.id, tokens, table.filled, stop, blocks, logits, table.borrowed)
 
 
-def _outlooks(entries: list[_Entry], feeds: list[Feed]) -> list[Outlook]:
-    outlooks, row = [], itertools.count()
+def _step_logits(entries: list[_Entry], feeds: list[Feed]) -> list[StepLogits]:
+    computed, row = [], itertools.count()
     for entry, feed in zip(entries, feeds, strict=True):
         start = len(entry.sequence.prompt)
         if rows := {at + 1 - start: next(row) for at in feed.logits}:
-            outlooks.append(Outlook(entry.sequence, feed.tokens[start:], rows, len(entry.tokens) - start))
-    return outlooks
+            computed.append(StepLogits(entry.sequence, feed.tokens[start:], rows, len(entry.tokens) - start))
+    return computed

@@ -1,4 +1,4 @@
-"""Runs the front end: a source in, and its graph, validator and warnings out."""
+"""Runs the front end: a schema in, and its graph, validator and warnings out."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from .graph.containers import Node
 from .graph.partial import relaxed
 from .load.files import LimitError
 from .load.places import Documents
-from .load.schema_text import Source
+from .load.schema_text import SchemaText
 from .loading import load, load_refs
 from .normalise.algebra import UnfinishedError
 from .normalise.expand import Normaliser
@@ -26,9 +26,9 @@ from .validate.validator import Validator
 
 
 class CompiledSchema:
-    def __init__(self, source: Source, refs: Mapping[str, Source], options: Options) -> None:
+    def __init__(self, schema: SchemaText, refs: Mapping[str, SchemaText], options: Options) -> None:
         try:
-            self.documents = Documents(source, refs, options.limits)
+            self.documents = Documents(schema, refs, options.limits)
             normaliser, self.nodes = _graph(self.documents, options)
         except (RecursionError, UnfinishedError):
             message = "the schema's references and combinators nest too deeply to follow: flatten them"
@@ -76,11 +76,11 @@ def check_before_loading(schema: Any, keywords: Mapping[str, Any]) -> CompiledSc
     return compile_cached(load(schema, options.limits), options)
 
 
-def compile_cached(source: Source, options: Options) -> CompiledSchema:
+def compile_cached(schema: SchemaText, options: Options) -> CompiledSchema:
     refs = load_refs(options)
-    slot = _slot(source, tuple(refs.items()), options)
+    slot = _slot(schema, tuple(refs.items()), options)
     if not slot or slot[0].documents.files_have_changed():
-        slot[:] = [CompiledSchema(source, refs, options)]
+        slot[:] = [CompiledSchema(schema, refs, options)]
     return slot[0]
 
 

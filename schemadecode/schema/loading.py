@@ -13,14 +13,14 @@ from ..errors import SchemaError
 from ..settings import Limits, Options
 from .load.bundled import ready_made
 from .load.files import parse_json, read_file
-from .load.schema_text import Source, to_text
+from .load.schema_text import SchemaText, to_text
 from .load.wrappers import lower_types, may_be_wrapped, unwrapped
 
 _UPPER_CASE_TYPE = re.compile('"type": "[A-Z]+"')
 
 
-def load(schema: Any, limits: Limits) -> Source:
-    if isinstance(schema, Source):
+def load(schema: Any, limits: Limits) -> SchemaText:
+    if isinstance(schema, SchemaText):
         return schema
     if isinstance(schema, bytes):
         schema = schema.decode(json.detect_encoding(schema), "replace")
@@ -41,10 +41,10 @@ def load(schema: Any, limits: Limits) -> Source:
     from .python.pydantic_types import describe
 
     tight, plain, identity, adapter = describe(schema)
-    return Source(to_text(tight, limits), "", adapter, json.dumps(plain), json.dumps(identity))
+    return SchemaText(to_text(tight, limits), "", adapter, json.dumps(plain), json.dumps(identity))
 
 
-def _pasted(given: Any, limits: Limits, uri: str = "") -> Source:
+def _pasted(given: Any, limits: Limits, uri: str = "") -> SchemaText:
     """Checks it, and takes off what a provider put round it."""
     is_list = isinstance(given, list)
     text = to_text({"tools": given} if is_list else given, limits)
@@ -54,8 +54,8 @@ def _pasted(given: Any, limits: Limits, uri: str = "") -> Source:
         if isinstance(schema, dict):
             lower_types(schema)
         text = to_text(schema, limits)
-    return Source(text, uri)
+    return SchemaText(text, uri)
 
 
-def load_refs(options: Options) -> dict[str, Source]:
+def load_refs(options: Options) -> dict[str, SchemaText]:
     return {uri: load(schema, options.limits) for uri, schema in (options.refs or {}).items()}

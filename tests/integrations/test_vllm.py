@@ -8,11 +8,11 @@ import torch
 
 from schemadecode.decoding.decoders.json_decoder import JsonDecoder
 from schemadecode.decoding.decoders.text_decoder import TextDecoder
-from schemadecode.grammar.compiled import compile_source
+from schemadecode.grammar.compiled import compile_text
 from schemadecode.integrations.follower import Follower
 from schemadecode.sampling.reference import score
 from schemadecode.sampling.step import pack_rows
-from schemadecode.schema.load.schema_text import Source
+from schemadecode.schema.load.schema_text import SchemaText
 from schemadecode.settings import Generation, Options, as_penalty
 from schemadecode.text.vocabulary import vocabulary_of
 from tests.conftest import ROOT
@@ -76,7 +76,7 @@ def new_request(draws, tokenizer):
     if schema is None:
         decoder = TextDecoder(vocabulary, settings, counted, 1000)
     else:
-        compiled = compile_source(Source(json.dumps(schema)), vocabulary, Options(key_order="any"))
+        compiled = compile_text(SchemaText(json.dumps(schema)), vocabulary, Options(key_order="any"))
         decoder = JsonDecoder(compiled, settings, counted, source=source)
     if penalty is None:
         return Request(SamplingParams(), prompt, Follower(decoder))

@@ -64,11 +64,11 @@ class FakeDecoder:
     def __init__(self, picks, fails_at=None):
         self.stream, self.taken, self.text, self.is_done = [], [], b"", False
         self.picks, self.fails_at = picks, fails_at
-        self.unchecked, self.wishes = [], []
+        self.unchecked, self.tops = [], []
 
     def check(self, index, pick):
         self.unchecked.remove(index)
-        self.wishes.append(pick.wish)
+        self.tops.append(pick.unmasked_top)
 
     def mask(self):
         if len(self.taken) == self.fails_at:
@@ -101,11 +101,13 @@ def alone(sequence, short_length):
                 index,
                 Pick(
                     tokens[index],
-                    wish=next_token(tokens[: len(sequence.prompt) + index], len(tokens) > short_length),
+                    unmasked_top=next_token(
+                        tokens[: len(sequence.prompt) + index], len(tokens) > short_length
+                    ),
                 ),
             )
         decoder.take(next_token(tokens, len(tokens) > short_length))
-    return decoder.taken, decoder.wishes
+    return decoder.taken, decoder.tops
 
 
 class FakeDrafter(Drafter):
@@ -166,7 +168,7 @@ def test_every_sequence_ends_once_with_the_tokens_that_it_gets_alone(seed):
             assert isinstance(sequence.error, IndexError | ValueError)
         else:
             assert sequence.error is None
-            assert (sequence.decoder.taken, sequence.decoder.wishes) == alone(sequence, short_length)
+            assert (sequence.decoder.taken, sequence.decoder.tops) == alone(sequence, short_length)
     cache = scheduler.cache
     whole = cache.match([8] * cache.capacity * cache.block_size)
     assert cache.held == 0

@@ -19,12 +19,12 @@ from ...schema.validate.values import checked_value
 from ...settings import Generation
 from ...text.regex import EMPTY
 from ...text.vocabulary import holds
-from ..grounding.source_copy import Copy, Original
+from ..grounding.source_copy import SourceCopy, SpelledSource
 from ..grounding.spans import place, quoted_values
-from ..guards.budget import NO_LIMIT, Budget, Room
+from ..guards.budget import NO_LIMIT, Budget, TokenLimit
 from ..guards.loop_guard import LoopGuard, is_demanded
 from ..guards.overruling import Overruling, is_worth_checking, overruled_pointers
-from ..guards.steering import Course, Moment, course_for_allowed, hear, hear_forced
+from ..guards.steering import ForcedText, Moment, forced_text_for_allowed, hear, hear_forced
 from ..result import Result
 from ..roles import is_text, plain_tokens_are_alike, text_among
 
@@ -50,7 +50,7 @@ class JsonDecoder:
         compiled: Compiled,
         settings: Generation,
         counted: list[int],
-        room: Room = NO_LIMIT,
+        limit: TokenLimit = NO_LIMIT,
         adapter: Any = None,
         source: str | None = None,
     ) -> None:
@@ -67,13 +67,13 @@ class JsonDecoder:
         self.overrulings: tuple[Overruling, ...] = ()
         self.pending: dict[int, Moment] = {}  # by index in the stream, the forced tokens still to be checked
         self._is_over = False
-        self._copy = Copy(Original(source)) if source else None
-        self._course: Course | None = None
+        self._copy = SourceCopy(SpelledSource(source)) if source else None
+        self._forced_text: ForcedText | None = None
         self._is_heard = self._may_be_cut = False
         self._adapter = adapter
         self._logprobs: dict[str, float] = {}
         self._acceptor = compiled.acceptor(exact=True)
-        self._budget = Budget(compiled, settings, room)
+        self._budget = Budget(compiled, settings, limit)
         self._loop_guard = LoopGuard() if settings.guards_loops else None
         self._history = History(settings.penalty, counted, self.vocabulary.pieces)
         self._mask: np.ndarray | None = None
@@ -90,9 +90,11 @@ class JsonDecoder:
 
     def check(self, index: int, pick: Pick) -> None:
         moment = self.pending.pop(index)
-        if pick.wish is not None:
-            forced, wished = (self.vocabulary.pieces[token] for token in (pick.token, pick.wish))
-            self._note(hear_forced(moment, forced, wished, self._could_stand(moment.position, pick.wish)))
+        if pick.unmasked_top is not None:
+            forced, top = (self.vocabulary.pieces[token] for token in (pick.token, pick.unmasked_top))
+            self._note(
+                hear_forced(moment, forced, top, self._could_stand(moment.position, pick.unmasked_top))
+            )
 
     def mask(self) -> np.ndarray:
         if self._mask is None:
@@ -102,7 +104,7 @@ class JsonDecoder:
             except GenerationError as error:
                 raise self._failure(str(error)) from error
             self._mask = mask
-            self._set_course(self._course)
+            self._set_forced_text(self._forced_text)
         return self._mask
 
     def row(self) -> Row:
@@ -123,7 +125,7 @@ class JsonDecoder:
     def screen(self, pick: Pick) -> Verdict | None:
         """The first half of `offer`. None asks for another pick, under a narrower mask."""
         verdict = self.judge(pick.token)
-        if not self._is_heard and not self._course and self._hear(pick, verdict):
+        if not self._is_heard and not self._forced_text and self._hear(pick, verdict):
             return None
         if verdict.is_good:
             return verdict
@@ -202,17 +204,17 @@ class JsonDecoder:
         self._run_ahead()
 
     def _hear(self, pick: Pick, verdict: Verdict) -> bool:
-        """Takes in what the model wants at this step. True if that changes the course."""
+        """Takes in what the model wants at this step. True if that forces another text."""
         self._is_heard = True
-        pieces, wish = self.vocabulary.pieces, pick.wish
-        if wish is None or self._could_stand(self.position, wish):
-            wish = pick.token if verdict.position is None and not verdict.over_budget else None
-        if wish is None:
-            course = course_for_allowed(self._moment(), pieces[pick.token])
+        pieces, top = self.vocabulary.pieces, pick.unmasked_top
+        if top is None or self._could_stand(self.position, top):
+            top = pick.token if verdict.position is None and not verdict.over_budget else None
+        if top is None:
+            forced = forced_text_for_allowed(self._moment(), pieces[pick.token])
         else:
-            course, overruling = hear(self._moment(), pieces[wish])
+            forced, overruling = hear(self._moment(), pieces[top])
             self._note(overruling)
-        return self._set_course(course) and not holds(self.mask(), pick.token)
+        return self._set_forced_text(forced) and not holds(self.mask(), pick.token)
 
     def _could_stand(self, position: Position, token: int) -> bool:
         piece = self.vocabulary.pieces[token]
@@ -226,13 +228,13 @@ class JsonDecoder:
         if overruling:
             self.overrulings += (overruling,)
 
-    def _set_course(self, course: Course | None) -> bool:
+    def _set_forced_text(self, forced: ForcedText | None) -> bool:
         """False if the mask has no token for it."""
-        mask = course and self.mask() & course.tokens(self.vocabulary)
-        self._course = course if mask is not None and mask.any() else None
-        if self._course:
+        mask = forced and self.mask() & forced.tokens(self.vocabulary)
+        self._forced_text = forced if mask is not None and mask.any() else None
+        if self._forced_text:
             self._mask = mask
-        return self._course is not None
+        return self._forced_text is not None
 
     def _refuse(self, token: int, verdict: Verdict) -> None:
         mask, vocabulary = self.mask(), self.vocabulary
@@ -295,7 +297,7 @@ class JsonDecoder:
             closes = self.position.phase is Phase.STRING and not following.in_string
             self._may_be_cut = closes and self._copy.may_be_cut_by(piece)
             self._copy = self._copy.after_token(self.position, piece, following)
-        self._course = self._course and self._course.after(piece)
+        self._forced_text = self._forced_text and self._forced_text.after(piece)
         self._budget.spend(verdict.ending)
         self.stream.append(token)
         self.text += piece

@@ -35,7 +35,7 @@ def _control_markers(vocabulary: Vocabulary) -> list[int]:
     return [token for token in single if token < vocabulary.size and not vocabulary.pieces[token]]
 
 
-class BranchingDecoder:
+class ToolCallDecoder:
     """The model writes freely until it opens a call. That opening is taken back, and a mask takes over.
 
     `start_calls` is told how many tokens the text before has spent. With an `answer` there is no such text:
@@ -103,7 +103,7 @@ class BranchingDecoder:
             self._said = bytes(free.text if free.is_done else free.text[:start])
         return True
 
-    def copy(self) -> BranchingDecoder:
+    def copy(self) -> ToolCallDecoder:
         twin = copy.copy(self)
         twin._free = self._free.copy()
         twin._answer = self._answer and self._answer.copy()

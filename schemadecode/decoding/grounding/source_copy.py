@@ -25,7 +25,7 @@ def escaped(raw: bytes) -> bytes:
     return _NEEDS_ESCAPE.sub(lambda match: spell(match[0].decode()), raw)
 
 
-class Original:
+class SpelledSource:
     """A source, spelled as inside a JSON string."""
 
     def __init__(self, source: str, in_json: bool = True) -> None:
@@ -55,16 +55,16 @@ class Original:
         return bool(re.search(rf"(?<![0-9]){re.escape(numeral)},[0-9]{{3}}(?![0-9])", self._source))
 
 
-class Copy(NamedTuple):
+class SourceCopy(NamedTuple):
     """`run` is the end of the open string, as far back as it agrees with the source."""
 
-    original: Original
+    original: SpelledSource
     run: bytes = b""
     is_whole: bool = True  # whether the copy began with the string
     used: Seen = NOTHING_SEEN  # places that this string, or its list, has already copied
     owner: Frame | None = None  # what is round that list
 
-    def after_token(self, position: Position, piece: bytes, following: Position) -> Copy:
+    def after_token(self, position: Position, piece: bytes, following: Position) -> SourceCopy:
         frame = following.frame
         if following.phase is not Phase.STRING:
             return self
@@ -72,19 +72,19 @@ class Copy(NamedTuple):
             return self.after(piece)
         return self.restarted(frame).after(piece.rpartition(b'"')[2])
 
-    def after(self, piece: bytes) -> Copy:
+    def after(self, piece: bytes) -> SourceCopy:
         if not piece:
             return self
         for run, is_whole in (((self.run + piece)[-_LONGEST_RUN:], self.is_whole), (piece, False)):
             if ends := self.original.ends(run):
-                return Copy(self.original, run, is_whole, self._using(ends), self.owner)
-        return Copy(self.original, b"", False, self.used, self.owner)
+                return SourceCopy(self.original, run, is_whole, self._using(ends), self.owner)
+        return SourceCopy(self.original, b"", False, self.used, self.owner)
 
-    def restarted(self, frame: Frame) -> Copy:
+    def restarted(self, frame: Frame) -> SourceCopy:
         """For a string that opens in a frame."""
         owner = None if frame.is_object else frame.outer
         used = self.used if owner and owner is self.owner else NOTHING_SEEN
-        return Copy(self.original, used=used, owner=owner)
+        return SourceCopy(self.original, used=used, owner=owner)
 
     def continuing(
         self, position: Position, tokens: np.ndarray, vocabulary: Vocabulary, may_begin: bool

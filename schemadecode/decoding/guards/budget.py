@@ -13,7 +13,7 @@ from ...settings import Generation
 from ...text.vocabulary import Vocabulary
 
 
-class Room(NamedTuple):
+class TokenLimit(NamedTuple):
     """The tokens that a prompt leaves for the answer."""
 
     tokens: float
@@ -23,16 +23,16 @@ class Room(NamedTuple):
         return f"the room that the prompt leaves in {self.inside} ({int(self.tokens)} tokens)"
 
 
-NO_LIMIT = Room(math.inf)
+NO_LIMIT = TokenLimit(math.inf)
 
 
 class Budget:
     """With closing on, the known ending always completes the document and always fits in `left`."""
 
-    def __init__(self, compiled: Compiled, settings: Generation, room: Room) -> None:
+    def __init__(self, compiled: Compiled, settings: Generation, limit: TokenLimit) -> None:
         self.closes = settings.on_budget == "close"
-        self.left = int(min(settings.max_tokens, room.tokens))
-        self.limit = str(room) if room.tokens < settings.max_tokens else f"max_tokens={settings.max_tokens}"
+        self.left = int(min(settings.max_tokens, limit.tokens))
+        self.limit = str(limit) if limit.tokens < settings.max_tokens else f"max_tokens={settings.max_tokens}"
         self._endings, self._deepest = compiled.endings, compiled.options.limits.depth
         self._counter = TokenCounter(compiled.vocabulary)
         self._ending = compiled.first_ending

@@ -10,7 +10,7 @@ from ...grammar.endings.search import Endings
 from ...grammar.matcher.position import Frame, Phase, Position
 from ...grammar.matcher.seen import NOTHING_SEEN, Seen
 from ...text.repeats import COUNTED_ROUNDS, LOOK_BACK, repeating_tail, runs_on
-from ..grounding.source_copy import Copy, Original
+from ..grounding.source_copy import SourceCopy, SpelledSource
 from ..roles import in_free_text
 
 _WORD = re.compile(rb"[A-Z]?[a-z\x80-\xff]+|[A-Z]+(?![a-z])|[0-9]+")
@@ -79,7 +79,12 @@ class LoopGuard(NamedTuple):
         )
 
     def check(
-        self, text: Text, position: Position, piece: bytes, following: Position, copy: Copy | None = None
+        self,
+        text: Text,
+        position: Position,
+        piece: bytes,
+        following: Position,
+        copy: SourceCopy | None = None,
     ) -> tuple[LoopGuard, str | None]:
         """The guard with the token's comma counted, and the pointer of any value whose loop it feeds.
 
@@ -155,7 +160,7 @@ class LoopGuard(NamedTuple):
         return sum(map(unit.count, b"[{")) > sum(map(unit.count, b"]}"))
 
 
-def _is_copied(text: bytes, container: _Container, original: Original) -> bool:
+def _is_copied(text: bytes, container: _Container, original: SpelledSource) -> bool:
     """Whether the last member has a string that the source has as often as the container does."""
     strings = (match[1] for match in _STRING.finditer(text, container.member_start) if not match[2])
     return any(

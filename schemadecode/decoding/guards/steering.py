@@ -10,13 +10,13 @@ import numpy as np
 from ...grammar.matcher.position import Phase, Position
 from ...text.passages import Passage
 from ...text.vocabulary import Vocabulary
-from ..grounding.source_copy import Copy, escaped
+from ..grounding.source_copy import SourceCopy, escaped
 from .overruling import Blame, Meaning, Overruling, meaning_of
 
 _BARE = re.compile(rb"[-0-9][-.0-9]*|true|false")
 
 
-class Course(NamedTuple):
+class ForcedText(NamedTuple):
     """What has to be written next, whatever the model picks."""
 
     text: bytes
@@ -29,10 +29,10 @@ class Course(NamedTuple):
         within = vocabulary.packed(vocabulary.starting(self.text))
         return within if self.ends_number else within | vocabulary.beginning(self.text)
 
-    def after(self, piece: bytes) -> Course | None:
+    def after(self, piece: bytes) -> ForcedText | None:
         rest = self.text.removeprefix(piece)
-        is_on_course = len(rest) < len(self.text)
-        return Course(rest, self.ends_number) if is_on_course and (rest or self.ends_number) else None
+        is_followed = len(rest) < len(self.text)
+        return ForcedText(rest, self.ends_number) if is_followed and (rest or self.ends_number) else None
 
 
 class Moment(NamedTuple):
@@ -40,43 +40,43 @@ class Moment(NamedTuple):
 
     position: Position
     offset: int  # in the text
-    copy: Copy | None
+    copy: SourceCopy | None
     is_string_empty: bool = False
     may_be_cut: bool = False  # whether the last token ended a string with a mark that the source has there
 
 
-def course_for_allowed(moment: Moment, piece: bytes) -> Course | None:
+def forced_text_for_allowed(moment: Moment, piece: bytes) -> ForcedText | None:
     """A backslash or a quotation mark copied from the source may be valid JSON that means something else."""
-    return _course(moment.position, _escape(moment, piece, is_allowed=True))
+    return _forced_text(moment.position, _escape(moment, piece, is_allowed=True))
 
 
-def hear(moment: Moment, piece: bytes) -> tuple[Course | None, Overruling | None]:
+def hear(moment: Moment, piece: bytes) -> tuple[ForcedText | None, Overruling | None]:
     """For a token that the model wants, and that the schema does not allow."""
     position = moment.position
     escape = _escape(moment, piece, is_allowed=False) or _with_line_breaks_escaped(position, piece)
-    if course := _course(position, escape):
-        return course, None
+    if forced := _forced_text(position, escape):
+        return forced, None
     meaning = meaning_of(position, piece)
     closing = piece[: meaning.taken] + meaning.position.frame.closing() if meaning.closes else None
-    course = (
-        _course(position, closing)
+    forced = (
+        _forced_text(position, closing)
         or _number_ending(position, piece, meaning)
-        or _course(position, _string_ending(position, piece, meaning, moment.is_string_empty))
+        or _forced_text(position, _string_ending(position, piece, meaning, moment.is_string_empty))
         or _as_string(position, piece, meaning)
     )
-    return course, _overruling(moment, piece, meaning)
+    return forced, _overruling(moment, piece, meaning)
 
 
-def hear_forced(moment: Moment, forced: bytes, wished: bytes, could_stand: bool) -> Overruling | None:
+def hear_forced(moment: Moment, forced: bytes, top: bytes, could_stand: bool) -> Overruling | None:
     """For a token that the model wanted in place of one that the grammar forced."""
     position = moment.position
-    if wished == position.owed == b" ":
-        wished += b"0"  # a space is a token of its own only before a number
+    if top == position.owed == b" ":
+        top += b"0"  # a space is a token of its own only before a number
     elif could_stand:
         # It would split the text in another way than its tokenizer does only to write another word.
-        is_other_word = position.phase is Phase.STRING and forced.startswith(wished) and b'"' not in wished
+        is_other_word = position.phase is Phase.STRING and forced.startswith(top) and b'"' not in top
         return Overruling(Blame.OPEN, position.pointer(), moment.offset) if is_other_word else None
-    return _overruling(moment, wished, meaning_of(position, wished))
+    return _overruling(moment, top, meaning_of(position, top))
 
 
 def _overruling(moment: Moment, piece: bytes, meaning: Meaning) -> Overruling | None:
@@ -91,8 +91,8 @@ def _overruling(moment: Moment, piece: bytes, meaning: Meaning) -> Overruling | 
     return None
 
 
-def _course(position: Position, text: bytes | None) -> Course | None:
-    return Course(text) if text and position.feed(text) else None
+def _forced_text(position: Position, text: bytes | None) -> ForcedText | None:
+    return ForcedText(text) if text and position.feed(text) else None
 
 
 def _escape(moment: Moment, piece: bytes, is_allowed: bool) -> bytes | None:
@@ -107,12 +107,14 @@ def _with_line_breaks_escaped(position: Position, piece: bytes) -> bytes | None:
     return escaped(piece) if is_plain and piece.translate(None, b"\n\r\t") != piece else None
 
 
-def _number_ending(position: Position, piece: bytes, meaning: Meaning) -> Course | None:
+def _number_ending(position: Position, piece: bytes, meaning: Meaning) -> ForcedText | None:
     """It ends a number that the model wants to leave, with as much of its token as fits."""
     fitting = piece[: meaning.taken] if meaning.position.phase is Phase.BARE else b""
     last = position.feed(fitting)
     return (
-        Course(fitting, ends_number=True) if last and last.phase is Phase.BARE and last.end_bare() else None
+        ForcedText(fitting, ends_number=True)
+        if last and last.phase is Phase.BARE and last.end_bare()
+        else None
     )
 
 
@@ -131,11 +133,11 @@ def _string_ending(position: Position, piece: bytes, meaning: Meaning, is_empty:
     return piece[: meaning.taken] + b'"'
 
 
-def _as_string(position: Position, piece: bytes, meaning: Meaning) -> Course | None:
+def _as_string(position: Position, piece: bytes, meaning: Meaning) -> ForcedText | None:
     """It begins a number or a boolean as text. The mask alone would open the string with any token."""
     bare = _BARE.match(piece, meaning.taken)
     if not bare or meaning.position.in_string:
         return None
     text = piece[: meaning.taken] + b'"' + bare[0]
     following = position.feed(text)
-    return Course(text) if following and following.phase is Phase.STRING else None
+    return ForcedText(text) if following and following.phase is Phase.STRING else None

@@ -31,7 +31,7 @@ def checked_rows(runtime: Runtime, cases: list[Case]) -> Iterator[Row]:
 def _prompt_row(case: Case, sequence: Sequence) -> Row:
     try:
         result = sequence.result()
-        judge = Judge(json.loads(case.request.source.text), case.request.check().documents)
+        judge = Judge(json.loads(case.request.schema.text), case.request.check().documents)
         text, value, error = result.text, result.value, judge.fault(result.text)
         checks = {"valid": not error, "ends unforced": not result.closed, "no loop": not result.loops}
         overruled = set(result.overruled)

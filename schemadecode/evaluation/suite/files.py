@@ -143,6 +143,6 @@ def _thresholds(entry: dict[str, Any]) -> dict[str, float]:
 def _check_keys(records: list[tuple[str, Any]], request: Request) -> None:
     """A misspelt key that is expected to be null would always pass."""
     for place, record in records:
-        root = compile_cached(request.source, replace(request.options, extra_keys=False)).root
+        root = compile_cached(request.schema, replace(request.options, extra_keys=False)).root
         for pointer in undeclared(record, [root]):
             raise InputError(f"{place} has {pointer}, but the schema has no such key")

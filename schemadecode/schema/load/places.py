@@ -13,7 +13,7 @@ from ...errors import SchemaError
 from ...settings import Limits
 from ..pointers import child_pointer
 from . import versions
-from .schema_text import Source, read_source
+from .schema_text import SchemaText, read_schema
 
 _NO_URI = "https://schemadecode.invalid/schema"
 
@@ -30,28 +30,28 @@ class Place:
 class Documents:
     """The root schema and everything that it refers to."""
 
-    def __init__(self, source: Source, refs: Mapping[str, Source], limits: Limits) -> None:
-        self._refs = {urldefrag(urljoin(source.uri or _NO_URI, uri))[0]: ref for uri, ref in refs.items()}
-        self._limits, self._file = limits, source.uri
+    def __init__(self, given: SchemaText, refs: Mapping[str, SchemaText], limits: Limits) -> None:
+        self._refs = {urldefrag(urljoin(given.uri or _NO_URI, uri))[0]: ref for uri, ref in refs.items()}
+        self._limits, self._file = limits, given.uri
         self._places: dict[tuple[str, tuple[str, ...]], Place] = {}
         self._named: dict[str, Place] = {}  # resources by URI, and anchors by URI#name
         self._unindexed: list[Place] = []
         self._is_dynamic = False
         self._dynamic_anchors: dict[str, set[Any]] = {}
         self.loaded: dict[str, Place] = {}
-        self.sources: dict[str, Source] = {}
+        self.texts: dict[str, SchemaText] = {}
         self.files: dict[Path, str] = {}  # the text of each file that a reference led to
-        self.uri = source.uri or _NO_URI
-        self.root = self._add(self.uri, source, "", None)
+        self.uri = given.uri or _NO_URI
+        self.root = self._add(self.uri, given, "", None)
 
     def identity(self) -> list[Any]:
         """What a stored job knows the schema by. It stays the same when we tighten a type further."""
-        stated = ((place, self.sources[uri].identity) for uri, place in self.loaded.items())
+        stated = ((place, self.texts[uri].identity) for uri, place in self.loaded.items())
         return [json.loads(text) if text else place.schema for place, text in stated]
 
     def files_have_changed(self) -> bool:
         try:
-            return any(read_source(path, self._limits).text != text for path, text in self.files.items())
+            return any(read_schema(path, self._limits).text != text for path, text in self.files.items())
         except SchemaError:
             return True
 
@@ -100,13 +100,13 @@ class Documents:
                 first.setdefault(name, base)
         return tuple(base for base in scope if base in first.values())
 
-    def _add(self, uri: str, source: Source, pointer: str, referrer: Place | None) -> Place:
-        schema = json.loads(source.text)
-        self._is_dynamic |= '"$dynamicAnchor"' in source.text or '"$recursiveAnchor"' in source.text
+    def _add(self, uri: str, given: SchemaText, pointer: str, referrer: Place | None) -> Place:
+        schema = json.loads(given.text)
+        self._is_dynamic |= '"$dynamicAnchor"' in given.text or '"$recursiveAnchor"' in given.text
         draft = versions.checked_draft(schema, pointer, referrer.draft if referrer else None)
         place = self._place(schema, pointer, Place(None, "", uri, draft))
         self.loaded[uri] = self._named[uri] = place
-        self.sources[uri] = source
+        self.texts[uri] = given
         self._named.setdefault(place.base, place)
         self._unindexed.append(place)
         return place
@@ -143,18 +143,18 @@ class Documents:
     def _resource(self, uri: str, referrer: Place, at: str) -> Place:
         if found := self._lookup(uri):
             return found
-        source = self._refs.get(uri) or self._beside(uri, at) or _metaschema(uri)
-        if source is not None:
-            return self._add(uri, source, f"{uri}#", referrer)
-        for other, source in self._refs.items():  # one of them may carry this URI as its $id
-            if other not in self.loaded and uri.rpartition("/")[2] in source.text:
-                self._add(other, source, f"{other}#", referrer)
+        given = self._refs.get(uri) or self._beside(uri, at) or _metaschema(uri)
+        if given is not None:
+            return self._add(uri, given, f"{uri}#", referrer)
+        for other, given in self._refs.items():  # one of them may carry this URI as its $id
+            if other not in self.loaded and uri.rpartition("/")[2] in given.text:
+                self._add(other, given, f"{other}#", referrer)
                 if found := self._lookup(uri):
                     return found
         shown = uri.removeprefix(_NO_URI.removesuffix("schema"))
         raise SchemaError(f"the schema {shown!r} is unknown, and is never fetched: pass it in refs=", at)
 
-    def _beside(self, uri: str, at: str) -> Source | None:
+    def _beside(self, uri: str, at: str) -> SchemaText | None:
         """A file in or under the root schema's folder, even if the root's $id puts it elsewhere."""
         if not self._file:
             return None
@@ -166,11 +166,11 @@ class Documents:
             path = (folder / unquote(uri.removeprefix(prefix))).resolve()
             if uri.startswith(prefix) and path.is_relative_to(folder) and path.is_file():
                 try:
-                    source = read_source(path, self._limits)
+                    given = read_schema(path, self._limits)
                 except SchemaError as error:
                     raise SchemaError(f"in {path.name}: {error.args[0]}", at) from error
-                self.files[path] = source.text
-                return source
+                self.files[path] = given.text
+                return given
         return None
 
     def _descend(self, place: Place, fragment: str, reference: str, at: str) -> Place:
@@ -205,9 +205,9 @@ def _resolve(base: str, reference: str) -> tuple[str, str]:
         raise SchemaError(f"{reference!r} is not a URI: {error}") from error
 
 
-def _metaschema(uri: str) -> Source | None:
+def _metaschema(uri: str) -> SchemaText | None:
     if "json-schema.org/" not in uri:
         return None
     from jsonschema_specifications import REGISTRY
 
-    return Source(json.dumps(REGISTRY.contents(uri))) if uri in REGISTRY else None
+    return SchemaText(json.dumps(REGISTRY.contents(uri))) if uri in REGISTRY else None

@@ -23,7 +23,7 @@ _LISTS, _CONTAINERS = (list, tuple), (dict, list, tuple, Mapping)
 
 
 @dataclass(frozen=True)
-class Source:
+class SchemaText:
     text: str
     uri: str = ""  # of the file, if the schema came from one
     adapter: Any = field(default=None, compare=False)  # a Pydantic TypeAdapter, if it came from a type
@@ -41,8 +41,8 @@ class Source:
         return outline(self.shown)
 
 
-def read_source(path: Path, limits: Limits) -> Source:
-    return Source(to_text(read_file(path, limits), limits), path.resolve().as_uri())
+def read_schema(path: Path, limits: Limits) -> SchemaText:
+    return SchemaText(to_text(read_file(path, limits), limits), path.resolve().as_uri())
 
 
 def to_text(schema: Any, limits: Limits) -> str:

@@ -21,7 +21,7 @@ READ_AS = "x-read-as"
 class Validator:
     def __init__(self, documents: Documents, places: Iterable[Place]) -> None:
         """`places` are those that the root leads to."""
-        self.has_readings = any(READ_AS in source.text for source in documents.sources.values())
+        self.has_readings = any(READ_AS in each.text for each in documents.texts.values())
         schemas = in_standard_keywords(documents, places)
         others = {uri: _with_draft(schemas[uri], place.draft) for uri, place in documents.loaded.items()}
         # Older drafts know fewer formats, but we enforce them all in every draft.

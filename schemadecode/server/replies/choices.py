@@ -11,7 +11,7 @@ from typing import Any
 from ...decoding.decoders.logprobs import LogprobDecoder, TokenLogprob
 from ...decoding.decoders.reasoning import ReasoningDecoder
 from ...decoding.decoders.stops import before_stops
-from ...decoding.decoders.tool_calls import BranchingDecoder
+from ...decoding.decoders.tool_calls import ToolCallDecoder
 from ...decoding.result import Result
 from ...runtime import Runtime
 from ...scheduling import calls
@@ -74,7 +74,7 @@ class Choice:
     @property
     def _calls_at(self) -> int | None:
         """The offset in the text at which tool calls begin, if they have."""
-        if isinstance(self._answer, BranchingDecoder):
+        if isinstance(self._answer, ToolCallDecoder):
             return self._answer.calls_at
         return 0 if self._plan.grammars.must_call else None
 

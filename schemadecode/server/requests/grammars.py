@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ...grammar.compiled import Compiled, compile_for_writing
-from ...schema.load.schema_text import Source
+from ...schema.load.schema_text import SchemaText
 from ...schema.loading import load
 from ...settings import Limits, Options
 from ...text.vocabulary import Vocabulary
@@ -16,7 +16,7 @@ from .tools import toolbox_for
 
 SCHEMA_PARAM = "response_format.json_schema.schema"
 
-_ANY_OBJECT = Source('{"type": "object"}')
+_ANY_OBJECT = SchemaText('{"type": "object"}')
 
 
 @dataclass
@@ -33,7 +33,7 @@ class Grammars:
 
 
 def grammars_for(request: ChatRequest, vocabulary: Vocabulary) -> Grammars:
-    grammars = Grammars(last_user_text(request.messages) if request.source is None else request.source)
+    grammars = Grammars(last_user_text(request.messages) if request.schema is None else request.schema)
     if toolbox := toolbox_for(request):
         # A function fails on an argument that it does not declare.
         options = Options(refs=toolbox.refs, grounded=request.grounded, extra_keys=False)

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from ...decoding.decoders.logprobs import LogprobDecoder
 from ...decoding.decoders.reasoning import ReasoningDecoder, Thought, marker_tokens
 from ...decoding.decoders.stops import StoppingDecoder
-from ...decoding.decoders.tool_calls import BranchingDecoder, call_opening
-from ...decoding.guards.budget import Room, TokenCounter
+from ...decoding.decoders.tool_calls import ToolCallDecoder, call_opening
+from ...decoding.guards.budget import TokenCounter, TokenLimit
 from ...decoding.protocol import Decoder
 from ...decoding.start import start_decoder
 from ...errors import BudgetError
@@ -43,12 +43,12 @@ def plan_for(request: ChatRequest, runtime: Runtime, config: Config) -> Plan:
     with blaming("messages"):
         prompt = encode(runtime.model, as_turns(request.messages, grammars.instructions), "", settings).tokens
     with blaming("messages", "context_length_exceeded"):
-        room = runtime.room_after(prompt)
+        room = runtime.limit_after(prompt)
 
     if room.tokens < settings.max_tokens:
         tightness = blaming("messages", "context_length_exceeded")
     else:
-        room = Room(settings.max_tokens)
+        room = TokenLimit(settings.max_tokens)
         tightness = blaming("max_completion_tokens" if request.max_completion_tokens else "max_tokens")
     with tightness:
         decoder = _Builder(request, grammars, runtime, settings).reply(room)
@@ -66,7 +66,7 @@ class _Builder:
         self._settings = settings
         self._answer_settings = replace(settings, reasoning_end=None, reasoning_tokens=None)
 
-    def reply(self, room: Room) -> Decoder:
+    def reply(self, room: TokenLimit) -> Decoder:
         marker = self._settings.reasoning_end
         if marker is None:
             return self._scored(room)
@@ -84,11 +84,11 @@ class _Builder:
         counts = (TokenCounter(self._vocabulary).count(each.first_ending or b"") for each in documents)
         return max(counts, default=1)
 
-    def _scored(self, room: Room) -> Decoder:
+    def _scored(self, room: TokenLimit) -> Decoder:
         answer, request = self._answer(room), self._request
         return LogprobDecoder(answer, self._vocabulary, request.top_logprobs) if request.logprobs else answer
 
-    def _answer(self, room: Room) -> Decoder:
+    def _answer(self, room: TokenLimit) -> Decoder:
         grammars, calls = self._grammars, self._grammars.calls
         at_once = self._document(calls, "tools", room) if calls else None  # raises now if no call fits
         if at_once and grammars.must_call:
@@ -102,8 +102,8 @@ class _Builder:
         def start_calls(spent: int) -> Decoder:
             return self._document(calls, "tools", room._replace(tokens=room.tokens - spent))
 
-        return BranchingDecoder(call_opening(grammars.tool_names), free, start_calls, answer)
+        return ToolCallDecoder(call_opening(grammars.tool_names), free, start_calls, answer)
 
-    def _document(self, compiled: Compiled, param: str, room: Room) -> Decoder:
+    def _document(self, compiled: Compiled, param: str, room: TokenLimit) -> Decoder:
         with blaming(param, "invalid_schema", but=BudgetError):
             return start_decoder(compiled, self._answer_settings, [], room, source=self._grammars.source)

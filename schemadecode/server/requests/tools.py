@@ -13,7 +13,7 @@ from typing import Any
 
 from ...request import Request
 from ...schema.load import versions
-from ...schema.load.schema_text import Source, to_text
+from ...schema.load.schema_text import SchemaText, to_text
 from ...settings import Limits
 from ..errors import ApiError, blaming
 from .shapes import ChatRequest, Function
@@ -29,7 +29,7 @@ class Toolbox:
 
     names: list[str]
     schema: dict[str, Any]
-    refs: dict[str, Source]  # each tool's parameters are a document apart, so that its own $refs hold
+    refs: dict[str, SchemaText]  # each tool's parameters are a document apart, so that its own $refs hold
     instruction: str
     is_optional: bool
     warnings: list[str]
@@ -43,13 +43,13 @@ def toolbox_for(request: ChatRequest) -> Toolbox | None:
         return None
     _check_ids(offered)
     texts = {param: _parameters(param, function) for param, function in offered.items()}
-    sources, warnings = _checked(tuple(texts.items()))
+    schemas, warnings = _checked(tuple(texts.items()))
     names = [function.name for function in offered.values()]
-    refs = {f"tools/{index}": source for index, source in enumerate(sources)}
+    refs = {f"tools/{index}": schema for index, schema in enumerate(schemas)}
     most = _MOST_CALLS if request.parallel_tool_calls and not choice.function else 1
     calls = [_call_schema(name, uri) for name, uri in zip(names, refs, strict=True)]
     schema = {"type": "array", "items": {"anyOf": calls}, "minItems": 1, "maxItems": most}
-    shown = [_shown(function, source) for function, source in zip(offered.values(), sources, strict=True)]
+    shown = [_shown(function, schema) for function, schema in zip(offered.values(), schemas, strict=True)]
     is_optional = not choice.demands_call
     return Toolbox(names, schema, refs, _instruction(shown, is_optional), is_optional, warnings)
 
@@ -99,16 +99,16 @@ def _takes_nothing(schema: dict[str, Any]) -> bool:
 
 
 @lru_cache(64)
-def _checked(texts: tuple[tuple[str, str], ...]) -> tuple[list[Source], list[str]]:
+def _checked(texts: tuple[tuple[str, str], ...]) -> tuple[list[SchemaText], list[str]]:
     """Each is tried alone, since a union would just drop a tool that no arguments fit."""
-    sources, warnings = [], []
+    schemas, warnings = [], []
     for param, text in texts:
         with blaming(param, "invalid_schema"):
-            compiled = Request(Source(text)).check()
+            compiled = Request(SchemaText(text)).check()
         warnings += [f"{param}: {finding}" for finding in compiled.warnings]
         draft = compiled.documents.root.draft
-        sources.append(Source(json.dumps(json.loads(text) | {"$schema": versions.URIS[draft]})))
-    return sources, warnings
+        schemas.append(SchemaText(json.dumps(json.loads(text) | {"$schema": versions.URIS[draft]})))
+    return schemas, warnings
 
 
 def _call_schema(name: str, uri: str) -> dict[str, Any]:
@@ -120,11 +120,11 @@ def _call_schema(name: str, uri: str) -> dict[str, Any]:
     }
 
 
-def _shown(function: Function, source: Source) -> str:
+def _shown(function: Function, schema: SchemaText) -> str:
     tool = {
         "name": function.name,
         "description": function.description,
-        "parameters": json.loads(source.shown),
+        "parameters": json.loads(schema.shown),
     }
     return json.dumps(tool, ensure_ascii=False)
 

@@ -9,7 +9,7 @@ from schemadecode import Engine, SettingsError
 from schemadecode.engine import runtime_of
 from schemadecode.models.protocol import Feed
 from schemadecode.models.transformers.loading import load_model
-from schemadecode.models.transformers.products import int8
+from schemadecode.models.transformers.products import int8, integers
 from schemadecode.models.transformers.products.int8 import Int8Product, int8_packing
 from schemadecode.models.transformers.products.integers import KERNELS, exact_kernels, largest_weight
 from tests.models.transformers.test_fused import fusable
