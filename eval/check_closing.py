@@ -12,10 +12,10 @@ from collections import Counter
 from pathlib import Path
 
 import torch
+from closing import closing_rows, loop_guard_rows
 from transformers import AutoTokenizer, LlamaConfig, LlamaForCausalLM
 
 from schemadecode.engine import runtime_of
-from schemadecode.evaluation.endings import closing_rows, loop_guard_rows
 from schemadecode.evaluation.masks import mask_cases
 from schemadecode.runtime import Runtime
 from schemadecode.settings import DEFAULT_MODEL

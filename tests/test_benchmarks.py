@@ -6,9 +6,9 @@ from collections import Counter
 
 import pytest
 
+from eval.closing import closing_rows, loop_guard_rows
 from schemadecode.engine import runtime_of
 from schemadecode.evaluation import suite_tests
-from schemadecode.evaluation.endings import closing_rows, loop_guard_rows
 from schemadecode.evaluation.masks import mask_cases
 from tests.conftest import ROOT
 from tests.tiny import make_model

@@ -7,15 +7,15 @@ import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ..decoding.guards.loop_guard import first_loop
-from ..errors import SchemaDecodeError, SchemaWarning
-from ..grammar.compiled import compile_for_writing
-from ..request import parse_request
-from ..runtime import Runtime
-from ..scheduling.sequence import Sequence, refused
-from ..text.spelling import SURROGATE
-from .masks import MaskCase
-from .metrics.judge import CANNOT_TELL, Judge
+from schemadecode.decoding.guards.loop_guard import first_loop
+from schemadecode.errors import SchemaDecodeError, SchemaWarning
+from schemadecode.evaluation.masks import MaskCase
+from schemadecode.evaluation.metrics.judge import CANNOT_TELL, Judge
+from schemadecode.grammar.compiled import compile_for_writing
+from schemadecode.request import parse_request
+from schemadecode.runtime import Runtime
+from schemadecode.scheduling.sequence import Sequence, refused
+from schemadecode.text.spelling import SURROGATE
 
 _LONGEST_INSTANCE, _SPARE = 200, 8
 
