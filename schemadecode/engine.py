@@ -138,7 +138,7 @@ class Engine:
 class AsyncEngine:
     """An `Engine` for asyncio. Cancelling a call, or leaving a stream, frees its row.
 
-    It takes the arguments of `Engine`, or an `Engine` whose batch it is to share.
+    It takes the arguments of `Engine`, or an `Engine` whose batch it is to share, and which it leaves open.
 
         async with AsyncEngine("HuggingFaceTB/SmolLM2-135M-Instruct") as engine:
             await engine.generate({"type": "boolean"}, "Is the sea salty?")
@@ -147,6 +147,7 @@ class AsyncEngine:
     def __init__(self, model: Any, **keywords: Any) -> None:
         if isinstance(model, Engine) and keywords:
             raise SettingsError(f"an Engine already has its {', '.join(keywords)}: set that when you make it")
+        self._is_borrowed = isinstance(model, Engine)
         self._engine = model if isinstance(model, Engine) else Engine(model, **keywords)
 
     async def generate(self, schema: Any, prompt: Prompt = None, **keywords: Any) -> Result:
@@ -168,8 +169,9 @@ class AsyncEngine:
         yield updates.last(await asyncio.to_thread(sequence.result))
 
     def close(self) -> None:
-        """As `Engine.close`. It waits for the current step, which `async with` does on a thread."""
-        self._engine.close()
+        """Closes an engine that it made. That waits for a step, which `async with` does on a thread."""
+        if not self._is_borrowed:
+            self._engine.close()
 
     def __enter__(self) -> AsyncEngine:
         return self

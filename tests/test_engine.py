@@ -190,6 +190,17 @@ def test_the_async_engine_closes(model, tokenizer):
     asyncio.run(main())
 
 
+def test_an_async_engine_leaves_a_borrowed_engine_open(model, tokenizer):
+    async def borrow(engine):
+        async with AsyncEngine(engine) as borrower:
+            await borrower.generate({"type": "null"})
+
+    with Engine((model, tokenizer)) as engine:
+        asyncio.run(borrow(engine))
+        AsyncEngine(engine).close()
+        assert engine.generate({"type": "null"}).text == "null"
+
+
 _LIFE = """
 import os, signal, sys, threading, torch
 from schemadecode import Engine
