@@ -75,7 +75,7 @@ def compile_in_time(runtime: Runtime, path: Path, max_tokens: int) -> Prepared |
 
 
 def start(runtime: Runtime, prepared: Prepared, prompt_tokens: int) -> Sequence:
-    tokens = runtime.model.tokenize(prepared.request.schema.text)[:prompt_tokens]
+    tokens = runtime.model.chat.tokenize(prepared.request.schema.text)[:prompt_tokens]
     shown = b"".join(runtime.vocabulary.pieces[token] for token in tokens).decode(errors="ignore")
     settings = replace(prepared.request.settings, show_schema=False)
     return runtime.sequence(prepared, [{"role": "user", "content": f"{INSTRUCTION}\n{shown}"}], settings)

@@ -54,7 +54,7 @@ def ours(engine: Engine, job: Job) -> Run:
 def server(program: Path, file: Path, choice: str, engine: Engine, job: Job) -> Iterator[Run]:
     request, model = {"json_schema": job.schema, "n_predict": MAX_TOKENS}, runtime_of(engine).model
     with completing(program, file, choice, request) as ask:
-        yield lambda rows: ask([model.encode(job.messages(row)) for row in rows])
+        yield lambda rows: ask([model.chat.encode(job.messages(row)) for row in rows])
 
 
 def timed(run: Run, rows: list[Row], warm_up: list[Row], clock: Callable[[], float]) -> tuple[Row, list[str]]:

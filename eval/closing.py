@@ -22,7 +22,7 @@ _LONGEST_INSTANCE, _SPARE = 200, 8
 
 def _valid_instances(case: MaskCase, runtime: Runtime) -> list[list[int]]:
     texts = (json.dumps(data, ensure_ascii=False) for data, valid in case.instances if valid)
-    return [runtime.model.tokenize(text) for text in texts if not SURROGATE.search(text)]
+    return [runtime.model.chat.tokenize(text) for text in texts if not SURROGATE.search(text)]
 
 
 def _sequence(runtime: Runtime, case: MaskCase, limit: int, seed: int) -> Sequence:

@@ -82,7 +82,7 @@ _LAZY = {
     "apply_penalty": ".sampling.reference",
     "calibrate": ".evaluation.calibration",
     "compile_schema": ".grammar.compiled",
-    "convert": ".batch.tables",
+    "convert": ".batch.output.tables",
     "extract": ".batch.job",
     "generate_hosted": ".integrations.hosted",
     "generate_json": ".engine",

@@ -80,7 +80,7 @@ class Worker:
             return [Piece(0, document.source)]
 
         def count(text: str) -> int:
-            return len(self._runtime.model.tokenize(text))
+            return len(self._runtime.model.chat.tokenize(text))
 
         room = min(self._room - count(document.around("")) - _SEAM_TOKENS, 1 << 30)
         for_answer = min(self._task.request.settings.max_tokens, room // 2)

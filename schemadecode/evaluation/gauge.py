@@ -83,7 +83,7 @@ def evaluate_gauge(
     }
     arms = {name: Generation(each, max_tokens) for name, each in penalties.items()}
     runtime = runtime_of(model, device, dtype)
-    encode = runtime.model.encode_raw
+    encode = runtime.model.chat.encode_raw
     prompts = {f"prefix {n}": encode(text)[:prefix_tokens] for n, text in enumerate(prefixes, 1)}
     prompts |= {f"json {n}": encode(text) for n, text in enumerate(_JSON, 1)}
     settings: Row = {"model": runtime.model.name, "weights": model_identity(runtime)}

@@ -10,9 +10,10 @@ from contextlib import suppress
 from typing import Any, Protocol
 
 from ..errors import InputError
-from .protocol import Message
 
 _log = logging.getLogger(__name__)
+
+Message = Mapping[str, object]  # `role` and `content` are text
 
 # Put inside any text that spells a control token, and taken out again once those have been matched.
 SEAM = "\U0010fffd\U0010fffc"
@@ -47,15 +48,28 @@ class Chat:
         self._wants_parts: dict[frozenset[str], bool] = {}  # by the roles in a chat
         self._unread: set[str] = set()
 
+    @property
+    def has_template(self) -> bool:
+        return bool(self._tokenizer.template)
+
     def tokenize(self, text: str, *, with_start: bool = False) -> list[int]:
+        """As plain text: nothing in it becomes a control token."""
         return self._tokenizer.ids(self._defused(text), with_start)
 
     def encode_raw(self, text: str) -> list[int]:
+        """A prompt that its author has formatted, control tokens and all."""
         return self._tokenizer.ids(text, True) or [self._tokenizer.start]
 
     def encode(
-        self, messages: Sequence[Message], tools: Any, variables: Mapping[str, Any], thinks: bool
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[Mapping[str, object]] | None = None,
+        variables: Mapping[str, Any] | None = None,
+        *,
+        thinks: bool = False,
     ) -> list[int]:
+        """A chat, up to where the answer begins. `variables` go to the chat template."""
+        variables = variables or {}
         self._warn_of_unread(variables)
         safe = [self._defused(_with_parsed_arguments(message)) for message in messages]
         if not self._tokenizer.template:

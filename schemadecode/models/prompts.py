@@ -33,20 +33,20 @@ def encode(
     shows_schema = is_text if settings.show_schema is None else settings.show_schema
     messages = as_messages(prompt, schema_text if shows_schema else None, settings.instruction, examples)
     is_alone = not (shows_schema or settings.instruction or examples)
-    if is_alone and isinstance(prompt, str) and not model.has_template:
-        tokens = model.encode_raw(prompt)
+    if is_alone and isinstance(prompt, str) and not model.chat.has_template:
+        tokens = model.chat.encode_raw(prompt)
         return Encoded(tokens, tokens if penalty.count_prompt else [])
     if messages[-1]["role"] == "assistant":
         raise InputError(
             "the last message is the assistant's, and an answer cannot be continued: leave it out"
         )
 
-    tokens = model.encode(messages, None, settings.chat_template_kwargs, thinks=bool(settings.reasoning_end))
+    tokens = model.chat.encode(messages, None, settings.chat_template_kwargs, thinks=bool(settings.reasoning_end))
     if not penalty.count_prompt:
         return Encoded(tokens, [])
     if penalty.exempt == "none":
         return Encoded(tokens, tokens)
-    return Encoded(tokens, [token for message in messages for token in model.tokenize(message["content"])])
+    return Encoded(tokens, [token for message in messages for token in model.chat.tokenize(message["content"])])
 
 
 def source_of(prompt: Prompt) -> str:

@@ -12,8 +12,7 @@ if TYPE_CHECKING:
     import torch
 
     from ..devices import Path
-
-Message = Mapping[str, object]  # `role` and `content` are text
+    from .chat import Chat
 
 
 class Feed(NamedTuple):
@@ -75,7 +74,7 @@ class Model(Protocol):
         """About what one token takes in the cache."""
 
     @property
-    def has_template(self) -> bool: ...
+    def chat(self) -> Chat: ...
 
     @property
     def precision(self) -> str: ...
@@ -88,21 +87,5 @@ class Model(Protocol):
 
     def version(self) -> Hashable:
         """Changes if the owner of the weights has changed them, which outdates the cache."""
-
-    def tokenize(self, text: str, *, with_start: bool = False) -> list[int]:
-        """As plain text: nothing in it becomes a control token."""
-
-    def encode_raw(self, text: str) -> list[int]:
-        """A prompt that its author has formatted, control tokens and all."""
-
-    def encode(
-        self,
-        messages: Sequence[Message],
-        tools: Sequence[Mapping[str, object]] | None = None,
-        variables: Mapping[str, object] | None = None,
-        *,
-        thinks: bool = False,
-    ) -> list[int]:
-        """A chat, up to where the answer begins. `variables` go to the chat template."""
 
     def runner(self, cache_tokens: int) -> Runner: ...

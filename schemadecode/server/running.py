@@ -87,6 +87,6 @@ def _tune_interpreter() -> None:
 def _warm_up(engine: AsyncEngine) -> None:
     """The first step loads the kernel, and shows whether the model runs at all."""
     runtime = runtime_of(engine)
-    prompt = Encoded(runtime.model.tokenize("Hello", with_start=True), [])
+    prompt = Encoded(runtime.model.chat.tokenize("Hello", with_start=True), [])
     for _, sequence in runtime.run([(None, runtime.text_sequence(prompt, Generation(max_tokens=1)))], 1):
         sequence.result()

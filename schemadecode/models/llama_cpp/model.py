@@ -13,7 +13,7 @@ from ...devices import Path
 from ...errors import ModelError
 from ..chat import Chat
 from ..files import sample_digest, weight_files
-from ..protocol import Message, Runner, Traits
+from ..protocol import Runner, Traits
 from .context import BATCH_TOKENS, Context
 from .runner import Cache, LlamaCppRunner
 from .tokenizer import GgufTokenizer
@@ -33,8 +33,8 @@ class LlamaCppModel:
     def __init__(self, path: str, device: object) -> None:
         self.name, self._uses_gpu = path, wants_gpu(device)
         tokenizer = GgufTokenizer(path)
-        self.vocabulary, self.has_template = tokenizer.vocabulary(), bool(tokenizer.template)
-        self._chat = Chat(tokenizer)
+        self.vocabulary = tokenizer.vocabulary()
+        self.chat = Chat(tokenizer)
         self._weights = weights = open_weights(path, self._uses_gpu)
         if weights.architecture_setting("attention.causal") == "false":
             raise ModelError(f"{path} cannot be used: it is not a causal language model")
@@ -60,22 +60,6 @@ class LlamaCppModel:
 
     def version(self) -> Hashable:
         return torch.get_num_threads()  # a context keeps the number that it began with
-
-    def tokenize(self, text: str, *, with_start: bool = False) -> list[int]:
-        return self._chat.tokenize(text, with_start=with_start)
-
-    def encode_raw(self, text: str) -> list[int]:
-        return self._chat.encode_raw(text)
-
-    def encode(
-        self,
-        messages: Sequence[Message],
-        tools: Sequence[Mapping[str, object]] | None = None,
-        variables: Mapping[str, object] | None = None,
-        *,
-        thinks: bool = False,
-    ) -> list[int]:
-        return self._chat.encode(messages, tools, variables or {}, thinks)
 
     def runner(self, cache_tokens: int) -> Runner:
         weights, traits = self._weights, self._traits

@@ -13,7 +13,7 @@ import torch
 from ...devices import Path
 from ...text.vocabulary import Vocabulary, vocabulary_of
 from ..chat import Chat
-from ..protocol import Message, Runner
+from ..protocol import Runner
 from .builds import Build, build
 from .facts import has_hooks, input_device
 from .products.floats import matrix_of
@@ -33,7 +33,7 @@ class TransformersModel:
         config = module.config.get_text_config()
         limits = (getattr(config, name, None) for name in ("max_position_embeddings", "max_seq_len"))
         self.context: float = next(filter(None, limits), math.inf)
-        self._chat = Chat(TransformersTokenizer(tokenizer))
+        self.chat = Chat(TransformersTokenizer(tokenizer))
         self._fingerprint = _fingerprint(module, is_int8) if is_ours else None
         self._built: tuple[Hashable, Build] | None = None
         if is_ours:
@@ -50,10 +50,6 @@ class TransformersModel:
         return input_device(self.module)
 
     @property
-    def has_template(self) -> bool:
-        return bool(self.tokenizer.chat_template)
-
-    @property
     def precision(self) -> str:
         return "int8" if self._is_int8 else str(next(self.module.parameters()).dtype).removeprefix("torch.")
 
@@ -65,22 +61,6 @@ class TransformersModel:
 
     def version(self) -> Hashable:
         return None if self._is_ours else tuple(_state(part) for part in self.module.modules())
-
-    def tokenize(self, text: str, *, with_start: bool = False) -> list[int]:
-        return self._chat.tokenize(text, with_start=with_start)
-
-    def encode_raw(self, text: str) -> list[int]:
-        return self._chat.encode_raw(text)
-
-    def encode(
-        self,
-        messages: Sequence[Message],
-        tools: Sequence[Mapping[str, object]] | None = None,
-        variables: Mapping[str, object] | None = None,
-        *,
-        thinks: bool = False,
-    ) -> list[int]:
-        return self._chat.encode(messages, tools, variables or {}, thinks)
 
     def runner(self, cache_tokens: int) -> Runner:
         return self._build().new_runner(cache_tokens)

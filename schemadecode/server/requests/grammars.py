@@ -33,7 +33,7 @@ class Grammars:
 
 
 def grammars_for(request: ChatRequest, vocabulary: Vocabulary) -> Grammars:
-    grammars = Grammars(last_user_text(request.messages) if request.schema is None else request.schema)
+    grammars = Grammars(last_user_text(request.messages) if request.source is None else request.source)
     if toolbox := toolbox_for(request):
         # A function fails on an argument that it does not declare.
         options = Options(refs=toolbox.refs, grounded=request.grounded, extra_keys=False)

@@ -107,7 +107,7 @@ def _check_pairs(request: ChatRequest) -> None:
             "it could cut the JSON short, and a document ends by itself, so leave it out",
         ),
         ("grounded", request.grounded and is_prose, "it needs a JSON response_format, or tools"),
-        ("source", request.schema is not None and is_prose, "it needs a JSON response_format, or tools"),
+        ("source", request.source is not None and is_prose, "it needs a JSON response_format, or tools"),
     ]
     for param, is_at_fault, reason in faults:
         if is_at_fault:

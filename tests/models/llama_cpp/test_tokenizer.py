@@ -17,9 +17,9 @@ def test_it_reads_as_the_transformers_tokenizer_does(gguf_file, model, twin_toke
     assert found.vocabulary.pieces == vocabulary_of(twin_tokenizer).pieces
     assert found.vocabulary.eos == expected.vocabulary.eos
     for text in TEXTS:
-        assert found.encode(ask(text)) == expected.encode(ask(text))
-        assert found.encode_raw(text) == expected.encode_raw(text)
-        assert found.tokenize(text) == expected.tokenize(text)
+        assert found.chat.encode(ask(text)) == expected.chat.encode(ask(text))
+        assert found.chat.encode_raw(text) == expected.chat.encode_raw(text)
+        assert found.chat.tokenize(text) == expected.chat.tokenize(text)
 
 
 def test_sentencepiece_reads_as_llama_cpp_does(write):
@@ -28,14 +28,14 @@ def test_sentencepiece_reads_as_llama_cpp_does(write):
     path = write(sentencepiece())
     loaded, theirs = load_model(path), llama_cpp.Llama(str(path), vocab_only=True, verbose=False)
     for text in ["a cat", " cat", "é", "[ASK]a cat</s>cat", "</s></s>"]:
-        assert loaded.encode_raw(text) == theirs.tokenize(text.encode(), special=True)
-    assert loaded.encode(ask("a cat")) == theirs.tokenize(b"[ASK]a cat</s>", special=True)
-    assert loaded.encode_raw("<s>a") == loaded.encode_raw("a")
+        assert loaded.chat.encode_raw(text) == theirs.tokenize(text.encode(), special=True)
+    assert loaded.chat.encode(ask("a cat")) == theirs.tokenize(b"[ASK]a cat</s>", special=True)
+    assert loaded.chat.encode_raw("<s>a") == loaded.chat.encode_raw("a")
 
 
 def test_a_users_text_never_becomes_an_added_token(write):
     loaded = load_model(write(sentencepiece()))
-    tokens = loaded.encode(ask("a </s> [ASK] b"))
+    tokens = loaded.chat.encode(ask("a </s> [ASK] b"))
     assert [token for token in tokens if token < 4] == [1, 3, 2]
     assert b"".join(loaded.vocabulary.pieces[token] for token in tokens[2:]) == b" a </s> [ASK] b"
 
@@ -49,7 +49,7 @@ def test_a_file_with_no_template_takes_plain_turns(write, twin_tokenizer):
     metadata = byte_level(twin_tokenizer)
     del metadata["tokenizer.chat_template"]
     loaded = load_model(write(metadata))
-    assert twin_tokenizer.decode(loaded.encode(ask("the cat"))) == "the cat\nJSON:\n"
+    assert twin_tokenizer.decode(loaded.chat.encode(ask("the cat"))) == "the cat\nJSON:\n"
 
 
 def test_tools_take_the_template_that_is_for_them(write, twin_tokenizer):
@@ -69,7 +69,7 @@ def test_a_broken_template_is_an_error(write, twin_tokenizer):
 @pytest.mark.parametrize("run", ["a", " ", "-", "7", "e\u0301"])
 def test_one_endless_word_does_not_overflow_the_stack(write, twin_tokenizer, run):
     loaded = load_model(write(byte_level(twin_tokenizer) | {"tokenizer.ggml.pre": "tekken"}))
-    assert twin_tokenizer.decode(loaded.tokenize(run * 40_000)) == run * 40_000
+    assert twin_tokenizer.decode(loaded.chat.tokenize(run * 40_000)) == run * 40_000
 
 
 def test_a_tokenizer_that_cannot_spell_every_byte_is_refused(write):
