@@ -17,7 +17,7 @@ from ..protocol import Runner
 from .attention.interface import UnsupportedModelError
 from .copies import private_copy
 from .facts import input_device, is_dispatched, token_bytes
-from .paths import RUNNERS, TRIAL_TOKENS, MismatchError, cause_of, compare, path_for
+from .paths import RUNNERS, TRIAL_TOKENS, MismatchError, cause_of, compare, path_for, trial
 from .products.floats import Packing, Product, float_packing, matrix_of, unpacked
 from .runners.padded import PaddedRunner
 
@@ -94,8 +94,8 @@ def _fused(module: Any, packing: Packing, is_int8: bool) -> Build:
 
     check_fusable(module)
     network = Network(module, packing)
-    runners = FusedRunner(network, TRIAL_TOKENS), PaddedRunner(module)
-    difference = compare(module, *runners, 21, _INT8_TOLERANCE if is_int8 else None)
+    runner, expected = FusedRunner(network, TRIAL_TOKENS), trial(PaddedRunner(module), 21)
+    difference = compare(module, runner, expected, 21, _INT8_TOLERANCE if is_int8 else None)
     paths = {
         "Weights": packing.path,
         "Layers": Path("fused", f"their logits are the model's own to {difference:.1g} of their spread"),
@@ -126,7 +126,7 @@ def _lightened(twin: Any, module: Any, is_int8: bool) -> Any:
         if "forward" in vars(packed):
             vars(layer)["forward"] = packed.forward
     with suppress(Exception):
-        compare(module, PaddedRunner(light), PaddedRunner(twin), 5)
+        compare(module, PaddedRunner(light), trial(PaddedRunner(twin), 5), 5)
         twin = light
     is_small = sum(each.numel() for each in twin.parameters()) < _MOST_WIDENED
     return twin.float() if is_int8 and is_small else twin

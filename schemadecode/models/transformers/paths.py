@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -58,7 +59,12 @@ def _choose(module: Any) -> Path:
     if not has_flash_attention(input_device(module), next(module.parameters()).dtype):
         return Path("tiled", "it agrees with the model's own attention; varlen needs CUDA and half precision")
     try:
-        compare(module, RUNNERS["varlen"](module, TRIAL_TOKENS), PackedRunner(module, TRIAL_TOKENS), 300)
+        compare(
+            module,
+            RUNNERS["varlen"](module, TRIAL_TOKENS),
+            trial(PackedRunner(module, TRIAL_TOKENS), 300),
+            300,
+        )
     except Exception as error:  # so can an old card, or an old torch
         return _fall_back("tiled", "variable-length Flash Attention", error)
     return Path("varlen", "it agrees with the tiled attention, and that with the model's own")
@@ -66,14 +72,14 @@ def _choose(module: Any) -> Path:
 
 def _choose_lockstep(module: Any, unpackable: Exception) -> Path:
     """Some models, such as RWKV, take padding for text."""
-    reference = RUNNERS["uncached"](module, 0)
+    reference = cache(lambda: trial(RUNNERS["uncached"](module, 0), 21))
     try:
-        compare(module, RUNNERS["padded"](module, 0), reference, 21)
+        compare(module, RUNNERS["padded"](module, 0), reference(), 21)
         return _fall_back("padded", "packed batches", unpackable)
     except Exception as error:
         path = _fall_back("unpadded", "padding", error)
     try:
-        compare(module, RUNNERS["unpadded"](module, 0), reference, 21, _LOOSE)
+        compare(module, RUNNERS["unpadded"](module, 0), reference(), 21, _LOOSE)
     except Exception as error:
         path = _fall_back("uncached", "the model's own cache", error)
     return path._replace(is_mismatch=False)  # it lies in the model, and not in this installation
@@ -96,17 +102,20 @@ def _check_tiled(module: Any) -> None:
     if kinds - {"full_attention", "sliding_attention"}:
         raise UnsupportedModelError(f"it has layers of the kinds {', '.join(sorted(kinds))}")
     packed = PackedRunner(module, TRIAL_TOKENS)
-    compare(module, packed, PaddedRunner(module), 5)
+    compare(module, packed, trial(PaddedRunner(module), 5), 5)
     is_sliding = "sliding_attention" in kinds if kinds else getattr(config, "sliding_window", None)
     if is_sliding and not any(packed.pool.windows):
         raise UnsupportedModelError("its sliding window is in its mask alone")
 
 
 def compare(
-    module: Any, runner: Runner, reference: Runner, length: int, tolerance: float | None = None
+    module: Any, runner: Runner, expected: torch.Tensor, length: int, tolerance: float | None = None
 ) -> float:
-    """How far their logits differ, as a share of their spread. Raises past `tolerance`, or the dtype's."""
-    found, expected = _trial(runner, length), _trial(reference, length)
+    """How far a runner's `trial` is from another's, as a share of the spread.
+
+    Raises past `tolerance`, or the dtype's.
+    """
+    found = trial(runner, length)
     if tolerance is None:
         tolerance = 1e-3 if next(module.parameters()).dtype == torch.float32 else _LOOSE
     difference = float((found - expected).abs().mean() / expected.std().clamp(min=1e-6))
@@ -115,7 +124,7 @@ def compare(
     return difference
 
 
-def _trial(runner: Runner, length: int) -> torch.Tensor:
+def trial(runner: Runner, length: int) -> torch.Tensor:
     """Log-probabilities of a long and a short sequence in two steps, on blocks that are out of order."""
     long = [11 + 7 * index % 31 for index in range(length + 1)]
     short = [30, 19, 27, 33]
