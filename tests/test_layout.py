@@ -1,7 +1,9 @@
 import ast
 import graphlib
+import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -11,7 +13,7 @@ import schemadecode
 PACKAGE = Path(schemadecode.__file__).parent
 # From the bottom. A module may import from its own part and from those before it.
 PARTS = [
-    *("errors", "checks", "dialects", "settings", "storage", "devices"),
+    *("errors", "checks", "dialects", "settings", "keywords", "storage", "devices"),
     *("text", "schema", "request", "grammar", "sampling", "decoding", "models", "integrations"),
     *("scheduling", "runtime", "identity", "doctor"),
     *("engine", "batch", "evaluation", "server", "cli", "__main__", "__init__"),
@@ -47,6 +49,20 @@ def test_no_module_imports_itself_by_way_of_others():
     graph = {path: set(imported_modules(path)) for path in PACKAGE.rglob("*.py")}
     assert PACKAGE / "schema" / "python" / "pydantic_types.py" in graph[PACKAGE / "schema" / "loading.py"]
     graphlib.TopologicalSorter(graph).prepare()  # raises on a cycle
+
+
+def test_no_folder_is_crowded():
+    counts = Counter(path.parent for path in PACKAGE.rglob("*.py") if not path.name.startswith("__"))
+    assert {folder.name: count for folder, count in counts.items() if count > 15} == {}
+
+
+def test_the_architecture_page_names_only_what_exists():
+    page = (PACKAGE.parent / "docs" / "architecture.md").read_text("utf-8")
+    named = re.findall(r"`(\w+(?:/\w+)+)`", page)
+    assert len(named) > 20
+    assert [
+        name for name in named if not (PACKAGE / name).is_dir() and not (PACKAGE / f"{name}.py").exists()
+    ] == []
 
 
 def python(code):
