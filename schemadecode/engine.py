@@ -12,9 +12,12 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
+from typing_extensions import Unpack
+
 from .checks import check_choice, check_count
 from .decoding.result import Result, Update, Updates
 from .errors import BudgetWarning, InputError, ModelError, OverruledWarning, SchemaDecodeError, SettingsError
+from .keywords import Keywords, ModelKeywords, PromptKeywords
 from .models.loading import load_model
 from .models.prompts import Prompt
 from .request import Request, parse_request
@@ -51,7 +54,7 @@ class Engine:
         loaded = load_model(model, device, dtype, revision, trust_remote_code)
         self._open_runtime: Runtime | None = Runtime(loaded, kernel, cache_tokens)
 
-    def generate(self, schema: Any, prompt: Prompt = None, **keywords: Any) -> Result:
+    def generate(self, schema: Any, prompt: Prompt = None, **keywords: Unpack[Keywords]) -> Result:
         """One document. The keywords are those of `generate_json`."""
         return self._generate(parse_request(schema, _with_one_seed(keywords)), prompt)
 
@@ -62,7 +65,7 @@ class Engine:
         *,
         batch_size: int | None = None,
         return_errors: bool = False,
-        **keywords: Any,
+        **keywords: Unpack[Keywords],
     ) -> Iterator[Any]:
         """A `Result` for each prompt, lazily and in input order.
 
@@ -74,11 +77,12 @@ class Engine:
         batch_size = DEFAULT_BATCH_SIZE if batch_size is None else batch_size
         check_count("batch_size", batch_size)
         check_choice("return_errors", return_errors, True, False)
-        seeds = iter(keywords.pop("seed")) if _is_several(keywords.get("seed")) else None
-        prepared = self._runtime.prepare(parse_request(schema, keywords))
+        given: dict[str, Any] = dict(keywords)
+        seeds = iter(given.pop("seed")) if _is_several(given.get("seed")) else None
+        prepared = self._runtime.prepare(parse_request(schema, given))
         return self._outcomes(self._sequences(prepared, iter(prompts), seeds), batch_size, return_errors)
 
-    def stream(self, schema: Any, prompt: Prompt = None, **keywords: Any) -> Iterator[Update]:
+    def stream(self, schema: Any, prompt: Prompt = None, **keywords: Unpack[Keywords]) -> Iterator[Update]:
         """The document as it is written. Nothing is taken back, and the last update has the result."""
         return self._updates(self._sequence(schema, prompt, keywords))
 
@@ -106,7 +110,7 @@ class Engine:
         ((_, sequence),) = runtime.run([(None, runtime.sequence(runtime.prepare(request), prompt))], 1)
         return sequence.result()
 
-    def _sequence(self, schema: Any, prompt: Prompt, keywords: dict[str, Any]) -> Sequence:
+    def _sequence(self, schema: Any, prompt: Prompt, keywords: Mapping[str, Any]) -> Sequence:
         runtime = self._runtime
         return runtime.sequence(runtime.prepare(parse_request(schema, _with_one_seed(keywords))), prompt)
 
@@ -130,8 +134,8 @@ class Engine:
 
     def _updates(self, sequence: Sequence) -> Iterator[Update]:
         updates = Updates()
-        with closing(calls.follow(self._runtime.loop, sequence)) as texts:
-            yield from filter(None, map(updates.after, texts))
+        with closing(calls.follow(self._runtime.loop, sequence)) as snapshots:
+            yield from filter(None, map(updates.after, snapshots))
         yield updates.last(sequence.result())
 
 
@@ -144,27 +148,29 @@ class AsyncEngine:
             await engine.generate({"type": "boolean"}, "Is the sea salty?")
     """
 
-    def __init__(self, model: Any, **keywords: Any) -> None:
+    def __init__(self, model: Any, **keywords: Unpack[ModelKeywords]) -> None:
         if isinstance(model, Engine) and keywords:
             raise SettingsError(f"an Engine already has its {', '.join(keywords)}: set that when you make it")
         self._is_borrowed = isinstance(model, Engine)
         self._engine = model if isinstance(model, Engine) else Engine(model, **keywords)
 
-    async def generate(self, schema: Any, prompt: Prompt = None, **keywords: Any) -> Result:
+    async def generate(self, schema: Any, prompt: Prompt = None, **keywords: Unpack[Keywords]) -> Result:
         """One document. The keywords are those of `generate_json`."""
         sequence = await asyncio.to_thread(self._engine._sequence, schema, prompt, keywords)
-        async with aclosing(calls.follow_async(self._engine._runtime.loop, sequence)) as texts:
-            async for _ in texts:
+        async with aclosing(calls.follow_async(self._engine._runtime.loop, sequence)) as snapshots:
+            async for _ in snapshots:
                 pass
         return await asyncio.to_thread(sequence.result)
 
-    async def stream(self, schema: Any, prompt: Prompt = None, **keywords: Any) -> AsyncIterator[Update]:
+    async def stream(
+        self, schema: Any, prompt: Prompt = None, **keywords: Unpack[Keywords]
+    ) -> AsyncIterator[Update]:
         """The document as it is written. Nothing is taken back, and the last update has the result."""
         sequence = await asyncio.to_thread(self._engine._sequence, schema, prompt, keywords)
         updates = Updates()
-        async with aclosing(calls.follow_async(self._engine._runtime.loop, sequence)) as texts:
-            async for text in texts:
-                if update := updates.after(text):
+        async with aclosing(calls.follow_async(self._engine._runtime.loop, sequence)) as snapshots:
+            async for snapshot in snapshots:
+                if update := updates.after(snapshot):
                     yield update
         yield updates.last(await asyncio.to_thread(sequence.result))
 
@@ -202,9 +208,9 @@ def _is_several(seed: Any) -> bool:
     return isinstance(seed, Iterable) and not isinstance(seed, str)
 
 
-def _with_one_seed(keywords: dict[str, Any]) -> dict[str, Any]:
+def _with_one_seed(keywords: Mapping[str, Any]) -> Mapping[str, Any]:
     seed = keywords.get("seed")
-    return keywords | {"seed": _next_seed(iter(keywords["seed"]))} if _is_several(seed) else keywords
+    return {**keywords, "seed": _next_seed(iter(keywords["seed"]))} if _is_several(seed) else keywords
 
 
 def _next_seed(seeds: Iterator[Any]) -> Any:
@@ -237,7 +243,7 @@ def generate_json(
     top_p: float | None = None,
     min_p: float | None = None,
     seed: int | None = None,
-    **options: Any,
+    **options: Unpack[PromptKeywords],
 ) -> Any:
     """A value that fits the schema, or an instance if the schema is a type.
 

@@ -1,8 +1,27 @@
 """Everything that schemadecode raises or warns of."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class SchemaDecodeError(Exception):
     """The base of every error that schemadecode raises."""
+
+    _subject: str | None = None
+
+
+@contextmanager
+def concerning(subject: str, kind: type[SchemaDecodeError] = SchemaDecodeError) -> Iterator[None]:
+    """Notes which part of a request is at fault, unless that is known already. The server names it."""
+    try:
+        yield
+    except kind as error:
+        error._subject = error._subject or subject
+        raise
+
+
+def subject_of(error: SchemaDecodeError) -> str | None:
+    return error._subject
 
 
 class SettingsError(SchemaDecodeError, ValueError):

@@ -4,13 +4,38 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
+from .errors import concerning
 from .schema.compiled import CompiledSchema, compile_cached
 from .schema.examples import answer_text
 from .schema.load.schema_text import SchemaText
 from .schema.loading import load
 from .settings import Generation, Options, as_settings
+
+FREE_TEXT = SchemaText("")  # stands for the schema of a chat's reply that has none
+
+
+@dataclass(frozen=True)
+class Tools:
+    """The calls that a reply may make, as one schema."""
+
+    schema: SchemaText
+    options: Options
+    names: tuple[str, ...]
+    instruction: str
+    is_required: bool
+
+
+@dataclass(frozen=True)
+class ChatOptions:
+    """What only a chat's reply has. Its `max_tokens` covers its reasoning too."""
+
+    tools: Tools | None = None
+    outline: str | None = None  # how the prompt words the schema
+    stops: tuple[str, ...] = ()  # for free text
+    top_logprobs: int | None = None  # None reports no log-probabilities
 
 
 @dataclass(frozen=True)
@@ -18,19 +43,21 @@ class Request:
     schema: SchemaText
     settings: Generation = field(default_factory=Generation)
     options: Options = field(default_factory=Options)
+    chat: ChatOptions | None = None
 
     def check(self) -> CompiledSchema:
         """A mistake in the schema or an example should not cost a download, and this needs no model."""
-        schema = compile_cached(self.schema, self.options)
-        self.worked_examples(schema)
-        return schema
+        self.worked_examples  # noqa: B018
+        return compile_cached(self.schema, self.options)
 
-    def worked_examples(self, schema: CompiledSchema) -> list[tuple[str, str]]:
+    @cached_property
+    def worked_examples(self) -> tuple[tuple[str, str], ...]:
         """Each text with its answer, as the model would have to write that."""
-        return [
-            (example.text, answer_text(example, schema, self.options.indent))
-            for example in self.settings.examples
-        ]
+        if not self.settings.examples:
+            return ()
+        schema, indent = compile_cached(self.schema, self.options), self.options.indent
+        with concerning("examples"):
+            return tuple((each.text, answer_text(each, schema, indent)) for each in self.settings.examples)
 
 
 def parse_request(schema: Any, keywords: Mapping[str, Any]) -> Request:

@@ -6,20 +6,20 @@ import copy
 import logging
 from bisect import bisect_right
 from collections.abc import Callable, Generator, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
 from .checks import check_count
 from .decoding.decoders.text_decoder import TextDecoder
 from .decoding.guards.budget import TokenLimit
-from .decoding.start import start_decoder
+from .decoding.start import Form, start_decoder
 from .devices import spare_memory
-from .errors import InputError, SchemaDecodeError
+from .errors import InputError, SchemaDecodeError, concerning
 from .grammar.compiled import Compiled, compile_for_writing
 from .models.prompts import Encoded, Prompt, encode, source_of
 from .models.protocol import Model, Runner
-from .request import Request
+from .request import FREE_TEXT, Request
 from .sampling.dispatch import choose_kernel, load_kernel
 from .scheduling import calls
 from .scheduling.loop import Loop
@@ -37,6 +37,9 @@ Tag = TypeVar("Tag")
 # With no `cache_tokens`, a request this long always fits, and this many blocks outlive their requests.
 _LEAST_CACHE_TOKENS, _IDLE_BLOCKS = 32_768, 256
 _MOST_FOR_EXAMPLES = 0.8  # of the context
+_TURN_TOKENS = 16  # more than a template puts round a message
+
+Examples = tuple[tuple[str, str], ...]  # each text with its answer
 
 
 @dataclass(frozen=True)
@@ -44,9 +47,14 @@ class Prepared:
     """A request, compiled for a model."""
 
     request: Request
-    compiled: Compiled
-    examples: list[tuple[str, str]]  # each text with its answer
-    outline: str | None  # of the schema, for the prompt
+    form: Form
+    examples: Examples  # those that fit
+    preface: str | None  # what the prompt says of the schema and the tools
+
+    @property
+    def compiled(self) -> Compiled:
+        assert self.form.document
+        return self.form.document
 
 
 class Runtime:
@@ -69,30 +77,30 @@ class Runtime:
 
     def prepare(self, request: Request) -> Prepared:
         """Raises for whatever would fail with every prompt."""
-        check_token_ids(request.settings.penalty, self.vocabulary.size)
-        compiled = compile_for_writing(request.schema, self.vocabulary, request.options)
-        start_decoder(compiled, request.settings, [])
-        examples = self._fitting(request.worked_examples(compiled.schema), request.settings)
-        return Prepared(request, compiled, examples, _outline(request, compiled, examples))
+        with concerning("penalty"):
+            check_token_ids(request.settings.penalty, self.vocabulary.size)
+        form = self._form(request)
+        start_decoder(form, request.settings, [])
+        with concerning("examples"):
+            examples = self._fitting(request.worked_examples, request.settings)
+        return Prepared(request, form, examples, _preface(request, form, examples))
 
     def sequence(self, prepared: Prepared, prompt: Prompt, settings: Generation | None = None) -> Sequence:
         """A prompt that cannot be used gives a sequence that holds the error."""
-        settings, adapter = settings or prepared.request.settings, prepared.request.schema.adapter
+        settings = settings or prepared.request.settings
         try:
-            tokens, counted = encode(self.model, prompt, prepared.outline, settings, prepared.examples)
-            source = _source(prompt, settings)
-            room = self.limit_after(tokens)
-            decoder = start_decoder(prepared.compiled, settings, counted, room, adapter, source)
+            tokens, counted = self._encode(prepared, prompt, settings)
+            limit, source = self.limit_after(tokens), _source(prompt, settings)
+            decoder = start_decoder(prepared.form, settings, counted, limit, source)
         except SchemaDecodeError as error:
             return refused(error)
         return Sequence(tokens, decoder, settings.seed, settings.timeout)
 
     def room(self, prepared: Prepared, prompt: Prompt, settings: Generation) -> float:
         """The tokens that a prompt leaves. Raises if no document fits them, whatever the source."""
-        tokens, _ = encode(self.model, prompt, prepared.outline, settings, prepared.examples)
-        room = self.limit_after(tokens)
-        start_decoder(prepared.compiled, settings, [], room)
-        return room.tokens
+        limit = self.limit_after(self._encode(prepared, prompt, settings).tokens)
+        start_decoder(prepared.form, settings, [], limit)
+        return limit.tokens
 
     def text_sequence(
         self, prompt: Encoded, settings: Generation, kind: type[TextDecoder] = TextDecoder
@@ -106,14 +114,34 @@ class Runtime:
     ) -> Generator[tuple[Tag, Sequence]]:
         return calls.run(self.loop, work, batch_size, in_order)
 
-    def _fitting(self, examples: list[tuple[str, str]], settings: Generation) -> list[tuple[str, str]]:
+    def _form(self, request: Request) -> Form:
+        vocabulary, tools = self.vocabulary, request.chat and request.chat.tools
+        document = calls = None
+        if tools:
+            with concerning("tools"):
+                calls = compile_for_writing(tools.schema, vocabulary, tools.options)
+        if request.schema is not FREE_TEXT:
+            with concerning("schema"):
+                document = compile_for_writing(request.schema, vocabulary, request.options)
+        return Form(vocabulary, document, request.schema.adapter, calls, request.chat)
+
+    def _encode(self, prepared: Prepared, prompt: Prompt, settings: Generation) -> Encoded:
+        if prepared.request.chat:  # its preface has already heeded the setting, and may hold tools
+            settings = replace(settings, show_schema=True)
+        with concerning("prompt"):
+            return encode(self.model, prompt, prepared.preface, settings, prepared.examples)
+
+    def _fitting(self, examples: Examples, settings: Generation) -> Examples:
         """Examples that would leave a document next to no room are cut down to half of the context."""
         context = min(self.model.context, self.cache_tokens)
 
         def length(count: int) -> int:
             return len(encode(self.model, "Text", "", settings, examples[:count]).tokens)
 
-        if len(examples) < 2 or length(len(examples)) <= _MOST_FOR_EXAMPLES * context:
+        most = _MOST_FOR_EXAMPLES * context
+        # No token is shorter than a byte, so most examples need not be tokenised to know that they fit.
+        bound = sum(len(text.encode(errors="replace")) + _TURN_TOKENS for pair in examples for text in pair)
+        if len(examples) < 2 or bound <= most / 2 or length(len(examples)) <= most:
             return examples
         count = max(bisect_right(range(1, len(examples)), context / 2, key=length), 1)
         _log.warning("Only the first %d of %d examples fit the context", count, len(examples))
@@ -125,7 +153,8 @@ class Runtime:
             limit = f"the model takes {context:,} with its output"
             if len(prompt) < context:
                 limit = f"the cache holds {self.cache_tokens:,} with its output: raise cache_tokens"
-            raise InputError(f"the prompt is too long: it has {len(prompt):,} tokens, and {limit}")
+            with concerning("context"):
+                raise InputError(f"the prompt is too long: it has {len(prompt):,} tokens, and {limit}")
         if self.cache_tokens < context:
             return TokenLimit(self.cache_tokens - len(prompt), f"cache_tokens={self.cache_tokens}")
         return TokenLimit(context - len(prompt), "the model's context window")
@@ -137,12 +166,22 @@ class Runtime:
         return Loop(partial(Scheduler, new_runner, kernel, *sizes, drafter), self.model.version)
 
 
-def _outline(request: Request, compiled: Compiled, examples: list[tuple[str, str]]) -> str | None:
+def _preface(request: Request, form: Form, examples: Examples) -> str | None:
+    chat = request.chat
+    if form.document is None or _examples_say_all(request, form.document, examples):
+        outline = None
+    elif chat:
+        outline = None if request.settings.show_schema is False else chat.outline
+    else:
+        outline = request.schema.outline
+    tools = chat.tools.instruction if chat and chat.tools else None
+    return "\n\n".join(filter(None, [tools, outline])) or None
+
+
+def _examples_say_all(request: Request, compiled: Compiled, examples: Examples) -> bool:
     """A model quotes better from examples alone than beside a list of the keys that they already show."""
     may_leave_out = request.settings.show_schema is None and compiled.has_quotes and len(examples) > 1
-    if may_leave_out and not says_more(request.schema.shown, [answer for _, answer in examples]):
-        return None
-    return request.schema.outline
+    return may_leave_out and not says_more(request.schema.shown, [answer for _, answer in examples])
 
 
 def _source(prompt: Prompt, settings: Generation) -> str:

@@ -272,20 +272,21 @@ class Generation:
 
 _OPTION_NAMES = [option.name for option in fields(Options) if option.name not in ("portable", "partial")]
 _LIMIT_NAMES = [limit.name for limit in fields(Limits)]
+_SAMPLING_NAMES = [each.name for each in fields(Sampling)]
+_GENERATION_NAMES = [each.name for each in fields(Generation) if each.name != "sampling"]
+KEYWORDS = _GENERATION_NAMES + _SAMPLING_NAMES + _OPTION_NAMES
 
 
 def as_settings(given: Mapping[str, Any]) -> tuple[Generation, Options]:
     """Sorts the keywords of `generate` into their two groups."""
-    sampling = [each.name for each in fields(Sampling)]
-    own = [each.name for each in fields(Generation) if each.name != "sampling"]
-    check_names("option", given, own + sampling + _OPTION_NAMES)
+    check_names("option", given, KEYWORDS)
 
     def among(names: list[str]) -> dict[str, Any]:
         return {name: given[name] for name in names if name in given}
 
     penalty = as_penalty(given.get("penalty"))
-    checked: dict[str, Any] = {"penalty": penalty, "sampling": Sampling(**among(sampling))}
-    return Generation(**among(own) | checked), as_options(among(_OPTION_NAMES))
+    checked: dict[str, Any] = {"penalty": penalty, "sampling": Sampling(**among(_SAMPLING_NAMES))}
+    return Generation(**among(_GENERATION_NAMES) | checked), as_options(among(_OPTION_NAMES))
 
 
 def as_options(given: Mapping[str, Any]) -> Options:

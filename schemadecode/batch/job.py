@@ -14,9 +14,11 @@ from pathlib import Path
 from typing import Any, TypeGuard
 
 from tqdm import tqdm
+from typing_extensions import Unpack
 
 from .. import storage
 from ..errors import SettingsError
+from ..keywords import JobKeywords
 from ..settings import DEFAULT_MODEL
 from .output.job_file import describe_job, job_file
 from .output.tables import saved_rows
@@ -55,7 +57,7 @@ def extract(
     workers: int | None = None,
     ray_address: str | None = None,
     progress: bool = True,
-    **keywords: Any,
+    **keywords: Unpack[JobKeywords],
 ) -> Summary:
     """Makes a record of each row of `input`: a file, a folder, a glob, "-" for stdin, a table or an iterable.
 
@@ -68,8 +70,8 @@ def extract(
     """
     started = time.monotonic()
     reading = Reading(text_field, id_field, template, format, encoding, sheet, _names(keep))
-    keywords |= {"instruction": instruction, "on_long": on_long, "chunk_tokens": chunk_tokens}
-    task = make_task(schema, keywords, examples, reading, batch_size)
+    given = {**keywords, "instruction": instruction, "on_long": on_long, "chunk_tokens": chunk_tokens}
+    task = make_task(schema, given, examples, reading, batch_size)
     on_ray = workers is not None or ray_address is not None
     if on_ray:
         from . import on_ray as ray_jobs

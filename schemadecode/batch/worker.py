@@ -8,7 +8,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..decoding.result import Result
+from ..decoding.result import NOTES, Result
 from ..engine import runtime_of
 from ..errors import InputError, SchemaDecodeError
 from ..models.prompts import Prompt
@@ -24,7 +24,7 @@ from .task import Task
 
 Row = dict[str, Any]
 
-_NOTES = (*FLAGS, "confidence", "reasoning", "spans")
+_NOTES = (*NOTES, "reasoning")
 _SEAM_TOKENS = 4  # a text may take a few more tokens in its prompt than alone
 _MOST_WHOLE_TRIES = 3  # pieces that are asked for a record that fits the whole schema
 

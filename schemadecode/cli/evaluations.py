@@ -153,12 +153,15 @@ def explain(
     schema: options.Schema,
     prompt: Annotated[str | None, Argument()] = None,
     model: options.Model = DEFAULT_MODEL,
+    instruction: options.Instruction = None,
+    examples: options.Examples = None,
     device: options.Device = None,
     dtype: options.Dtype = None,
     report: ReportFolder = None,
     **keywords: Any,
 ) -> None:
     """One generation, token by token: its role, and its probability before and after the penalty."""
+    examples = options.read_examples(examples)
     steps = _run("explain", locals())["cases"]
     from ..evaluation.report.tables import step_rows
 

@@ -32,10 +32,9 @@ def generate(
     **keywords: Any,
 ) -> None:
     """Print one document that fits a schema. Notes on it go to stderr."""
-    from ..batch.readers.documents import Reading
     from ..request import parse_request
 
-    keywords |= {"instruction": instruction, "examples": Reading().examples(examples) if examples else None}
+    keywords |= {"instruction": instruction, "examples": options.read_examples(examples)}
     parse_request(schema, keywords).check()
     from ..engine import Engine
 

@@ -99,6 +99,12 @@ def read_lines(path: Path) -> list[str]:
     return lines
 
 
+def read_examples(path: Path | None) -> Any:
+    from ..batch.readers.documents import Reading
+
+    return Reading().examples(path) if path else None
+
+
 def _value(text: str) -> Any:
     for parse in (json.loads, float):
         try:

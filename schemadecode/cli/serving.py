@@ -41,7 +41,7 @@ def serve(
     """Serve a model over OpenAI's chat completions API."""
     if missing := [name for name in _PACKAGES if not find_spec(name)]:
         raise SettingsError(
-            f"serve needs the extra `server` ({missing[0]} is missing): pip install 'schemadecode[server]'"
+            f"serve needs the extra `server` ({missing[0]} is missing): pip install '.[server]'"
         )
     config = Config(
         served_name=model if served_name is None else served_name,

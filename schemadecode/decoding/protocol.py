@@ -8,6 +8,7 @@ import numpy as np
 
 from ..sampling.row import Pick, Row
 from .result import Result
+from .snapshot import Snapshot
 
 
 class Decoder(Protocol):
@@ -41,6 +42,8 @@ class Decoder(Protocol):
 
     def copy(self) -> Decoder:
         """A decoder in the same state that goes its own way."""
+
+    def snapshot(self) -> Snapshot: ...
 
     def result(self) -> Result:
         """Runs the last check, which may call a user's validators."""

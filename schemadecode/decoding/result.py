@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from .snapshot import Snapshot
+
 
 @dataclass(frozen=True)
 class Result:
@@ -23,6 +25,10 @@ class Result:
     overruled: tuple[str, ...] = ()  # JSON pointers of the values in which the schema overruled the model
 
 
+# What a result says about its values, by JSON pointer. Jobs' rows and the server's replies carry each.
+NOTES = ("closed", "loops", "overruled", "confidence", "spans")
+
+
 @dataclass(frozen=True)
 class Update:
     """One step of a stream: the new text, the value so far, and in the last update the result."""
@@ -38,8 +44,8 @@ class Updates:
     def __init__(self) -> None:
         self._text = ""
 
-    def after(self, written: bytes) -> Update | None:
-        text = written.decode(errors="ignore")  # the last character may be unfinished
+    def after(self, snapshot: Snapshot) -> Update | None:
+        text = snapshot.text.decode(errors="ignore")  # the last character may be unfinished
         new, self._text = text[len(self._text) :], text
         return Update(new, partial_value(text)) if new else None
 

@@ -1,15 +1,24 @@
-"""Puts together the decoder that some settings ask for."""
+"""Puts together the decoder that a request asks for.
+
+From the outside in: reasoning, log-probabilities, the choice between an answer and tool calls, the document.
+"""
 
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass, replace
 from typing import Any
 
-from ..errors import BudgetError
+from ..errors import BudgetError, concerning
 from ..grammar.compiled import Compiled
+from ..request import ChatOptions
 from ..settings import Generation
+from ..text.vocabulary import Vocabulary
 from .decoders.json_decoder import JsonDecoder
+from .decoders.logprobs import LogprobDecoder
 from .decoders.reasoning import DEFAULT_TOKENS, ReasoningDecoder, Thought, marker_tokens
+from .decoders.stops import StoppingDecoder
+from .decoders.tool_calls import ToolCallDecoder, call_opening
 from .guards.budget import NO_LIMIT, TokenCounter, TokenLimit
 from .protocol import Decoder
 from .search.key_weighing import KeyWeighingDecoder, has_choice_of_keys
@@ -18,38 +27,100 @@ from .search.weighing import WeighingDecoder
 DEFAULT_ALLOWANCE = 2.0
 
 
+@dataclass(frozen=True)
+class Form:
+    """What an answer may be, compiled. With no `document`, one that calls no tool is free text."""
+
+    vocabulary: Vocabulary
+    document: Compiled | None
+    adapter: Any = None  # turns the document's value into a type's
+    calls: Compiled | None = None
+    chat: ChatOptions | None = None
+
+    def bound(self, source: str) -> Form:
+        with concerning("source"):
+            document, calls = (each and each.bound(source) for each in (self.document, self.calls))
+        return replace(self, document=document, calls=calls)
+
+    @property
+    def shortest(self) -> float:
+        """The tokens that are enough for any kind of answer."""
+        endings = (each.first_ending or b"" for each in (self.document, self.calls) if each)
+        return max((TokenCounter(self.vocabulary).count(ending) for ending in endings), default=1)
+
+
 def start_decoder(
-    compiled: Compiled,
+    form: Form,
     settings: Generation,
     counted: list[int],
     limit: TokenLimit = NO_LIMIT,
-    adapter: Any = None,
     source: str | None = None,
 ) -> Decoder:
-    """Raises if no document fits. `counted` holds the prompt's tokens that the penalty counts.
+    """Raises if no answer fits. `counted` holds the prompt's tokens that the penalty counts.
 
     With no `source`, quotes are not yet bound, which is enough to try the settings.
     """
-    if source is not None:
-        compiled = compiled.bound(source)
-
-    def answer(limit: TokenLimit) -> Decoder:
-        decoder = JsonDecoder(compiled, settings, counted, limit, adapter, source)
-        return _weighed(decoder, source or "")
-
+    form = form if source is None else form.bound(source)
+    if form.chat and settings.max_tokens <= limit.tokens:
+        limit = TokenLimit(settings.max_tokens)
+    answers = _Answers(form, settings, counted, source)
     if settings.reasoning_end is None:
-        return answer(limit)
-    vocabulary = compiled.vocabulary
-    marker = len(marker_tokens(settings.reasoning_end, vocabulary))
-    shortest = TokenCounter(vocabulary).count(compiled.first_ending or b"")
-    if shortest <= limit.tokens < marker + shortest < math.inf:
-        raise BudgetError(f"{limit} cannot hold the end marker and a document", needed=int(marker + shortest))
+        return answers.scored(limit)
+    with concerning("reasoning_end"):
+        marker = len(marker_tokens(settings.reasoning_end, form.vocabulary))
+    needed = marker + form.shortest
+    if needed > limit.tokens or needed == math.inf:
+        answers.scored(limit)  # raises, if the answer is at fault by itself
+        message = f"{limit} cannot hold the end marker and the shortest answer, which take {needed:.0f}"
+        with concerning(_binding(limit, settings)):
+            raise BudgetError(message, needed=int(needed))
     wanted = DEFAULT_TOKENS if settings.reasoning_tokens is None else settings.reasoning_tokens
-    # Where room is short, the document's budget comes first.
-    budget = int(max(0, min(wanted, limit.tokens - marker - settings.max_tokens)))
-    thought = Thought(vocabulary, settings, counted, settings.reasoning_end, budget)
-    rest = limit._replace(tokens=limit.tokens - thought.longest)
-    return ReasoningDecoder(thought, answer(rest))
+    # The answer's budget comes first. Where one limit covers both, the thought gets half of what is spare.
+    spare = (limit.tokens - needed) // 2 if form.chat else limit.tokens - marker - settings.max_tokens
+    budget = int(max(0, min(wanted, spare)))
+    thought = Thought(form.vocabulary, settings, counted, settings.reasoning_end, budget)
+    return ReasoningDecoder(thought, answers.scored(limit.less(thought.longest)))
+
+
+@dataclass(frozen=True)
+class _Answers:
+    form: Form
+    settings: Generation
+    counted: list[int]
+    source: str | None
+
+    def scored(self, limit: TokenLimit) -> Decoder:
+        answer, top = self._answer(limit), self.form.chat.top_logprobs if self.form.chat else None
+        return answer if top is None else LogprobDecoder(answer, self.form.vocabulary, top)
+
+    def _answer(self, limit: TokenLimit) -> Decoder:
+        form, chat = self.form, self.form.chat or ChatOptions()
+        document = self._document(form.document, "schema", limit, form.adapter) if form.document else None
+        if document and not chat.tools:
+            return document
+        stops = [stop.encode() for stop in chat.stops]
+        free = StoppingDecoder(form.vocabulary, self.settings, self.counted, limit.tokens, stops)
+        if not chat.tools:
+            return free
+
+        def start_calls(spent: int) -> Decoder:
+            assert form.calls
+            return self._document(form.calls, "tools", limit.less(spent))
+
+        at_once = start_calls(0)  # raises now if no call fits
+        decoder = ToolCallDecoder(call_opening(chat.tools.names), free, start_calls, document)
+        if chat.tools.is_required:
+            decoder.begin_with(at_once)
+        return decoder
+
+    def _document(self, compiled: Compiled, subject: str, limit: TokenLimit, adapter: Any = None) -> Decoder:
+        with concerning(subject), concerning(_binding(limit, self.settings), BudgetError):
+            decoder = JsonDecoder(compiled, self.settings, self.counted, limit, adapter, self.source)
+        return _weighed(decoder, self.source or "")
+
+
+def _binding(limit: TokenLimit, settings: Generation) -> str:
+    return "context" if limit.inside and limit.tokens < settings.max_tokens else "max_tokens"
 
 
 def _weighed(decoder: JsonDecoder, source: str) -> Decoder:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import torch
+from typing_extensions import Unpack
 
 from ..decoding.protocol import Decoder
 from ..decoding.roles import is_text, role
@@ -13,6 +14,7 @@ from ..engine import runtime_of
 from ..grammar.matcher.position import Position
 from ..identity import settings_identity
 from ..integrations.follower import phase_of
+from ..keywords import Keywords
 from ..models.prompts import Prompt
 from ..request import parse_request
 from ..sampling.reference import score
@@ -33,7 +35,7 @@ def explain(
     device: Any = None,
     dtype: Any = None,
     report: PathLike | None = None,
-    **keywords: Any,
+    **keywords: Unpack[Keywords],
 ) -> Report:
     """`raw` is the model's probability, `before` that among the allowed tokens, `after` penalised."""
     request = parse_request(schema, keywords)

@@ -6,10 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from typing_extensions import Unpack
+
 from ..batch.readers.documents import Reading
 from ..batch.task import Examples, loaded_unless_named, make_task, task_identity
 from ..batch.worker import Worker
 from ..checks import check_count
+from ..keywords import LongJobKeywords
 from ..settings import DEFAULT_MODEL
 from ..storage import digest
 from .metrics.fields import Tally, compare, tally
@@ -34,7 +37,7 @@ def evaluate_extraction(
     dtype: Any = None,
     report: PathLike | None = None,
     progress: bool = True,
-    **keywords: Any,
+    **keywords: Unpack[LongJobKeywords],
 ) -> Report:
     """Runs the first `limit` rows as `extract` would. Each needs an `expected` record."""
     if limit is not None:

@@ -11,11 +11,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..checks import check_count, check_names
-from ..decoding.decoders.json_decoder import JsonDecoder
 from ..decoding.decoders.text_decoder import TextDecoder
-from ..decoding.search.weighing import WeighingDecoder
 from ..engine import runtime_of
-from ..errors import SchemaDecodeError, SchemaError, SchemaWarning, SettingsError
+from ..errors import GenerationError, SchemaDecodeError, SchemaError, SchemaWarning, SettingsError
 from ..identity import model_identity
 from ..models.prompts import Messages, as_messages, encode
 from ..request import Request
@@ -195,9 +193,13 @@ def _outcome(sequence: Sequence, judge: Judge, seconds: float) -> Row:
     decoder, error = sequence.decoder, sequence.error
     if error and not isinstance(error, SchemaDecodeError):
         raise error
-    decoder = decoder.leader if isinstance(decoder, WeighingDecoder) else decoder
-    text = decoder.text.decode(errors="replace")
-    masked = decoder if isinstance(decoder, JsonDecoder) else None
+    text, masked = sequence.written, None
+    if not error and decoder.snapshot().is_document:
+        try:
+            masked = sequence.result()
+            text = masked.text
+        except GenerationError as failure:
+            error, text = failure, failure.text
     fault = str(error) if error else judge.fault(text if masked else json_in(text))
     if fault:
         outcome = "refused" if isinstance(error, SchemaError) else "invalid"

@@ -8,7 +8,10 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Any
 
+from typing_extensions import Unpack
+
 from ..errors import InputError
+from ..keywords import GrammarKeywords
 from ..schema.compiled import CompiledSchema
 from ..schema.graph.build import UnsatisfiableError
 from ..schema.load.schema_text import SchemaText
@@ -99,7 +102,7 @@ class Grammar:
         return Matcher(self._compiled.acceptor(exact=False), self._compiled.vocabulary)
 
 
-def compile_schema(schema: Any, tokenizer: Any, **options: Any) -> Grammar:
+def compile_schema(schema: Any, tokenizer: Any, **options: Unpack[GrammarKeywords]) -> Grammar:
     """Compile a schema for a tokenizer. The result is cached.
 
     The options are `key_order`, `backend`, `indent`, `refs` and `limits`.

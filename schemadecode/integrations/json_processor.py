@@ -12,15 +12,16 @@ from typing import Any
 
 import torch
 from transformers import LogitsProcessor
+from typing_extensions import Unpack
 
 from ..checks import check_count
 from ..decoding.decoders.json_decoder import JsonDecoder
 from ..decoding.decoders.reasoning import ReasoningDecoder
-from ..decoding.guards.budget import NO_LIMIT
 from ..decoding.result import Result
-from ..decoding.start import start_decoder
+from ..decoding.start import Form, start_decoder
 from ..errors import BudgetError, BudgetWarning, GenerationError, InputError, SettingsError
 from ..grammar.compiled import Compiled, compile_for_writing
+from ..keywords import DecoderKeywords
 from ..schema.loading import load
 from ..settings import Penalty, as_settings, check_token_ids
 from ..text.vocabulary import vocabulary_of
@@ -68,7 +69,7 @@ class JsonLogitsProcessor(LogitsProcessor):
         max_tokens: int | None = None,
         *,
         eos_token_id: int | Sequence[int] | None = None,
-        **options: Any,
+        **options: Unpack[DecoderKeywords],
     ) -> None:
         if misplaced := [name for name in _HOSTS_OWN if name in options]:
             raise SettingsError(
@@ -96,7 +97,7 @@ class JsonLogitsProcessor(LogitsProcessor):
             raise InputError("the schema has a quote, and a processor cannot tell the source: give `source`")
         source = self._settings.source
         self._first = [
-            start_decoder(each, self._settings, [], source=source) for each in compiled
+            start_decoder(Form(each.vocabulary, each), self._settings, [], source=source) for each in compiled
         ]  # raises now
 
     @property
@@ -174,12 +175,10 @@ class JsonLogitsProcessor(LogitsProcessor):
             counted = counted_tokens(
                 prompt, self._settings.penalty, self._tokenizer, compiled[index].vocabulary
             )
-            adapter = self._schemas[index].adapter
+            form = Form(compiled[index].vocabulary, compiled[index], self._schemas[index].adapter)
             source = self._settings.source
             if source is None:
                 source = prompt_text(prompt, compiled[index].vocabulary)
-            return Follower(
-                start_decoder(compiled[index], self._settings, counted, NO_LIMIT, adapter, source)
-            )
+            return Follower(start_decoder(form, self._settings, counted, source=source))
 
         return [first(row * len(compiled) // len(prompts), tuple(each)) for row, each in enumerate(prompts)]

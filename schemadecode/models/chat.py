@@ -17,6 +17,7 @@ Message = Mapping[str, object]  # `role` and `content` are text
 
 # Put inside any text that spells a control token, and taken out again once those have been matched.
 SEAM = "\U0010fffd\U0010fffc"
+_MOST_WARNINGS = 100  # a server's clients can send any number of names
 _OPEN_THOUGHT = re.compile(r"<(\w*:?think(?:ing)?|thought|reasoning)>\s*\Z")
 
 
@@ -54,7 +55,7 @@ class Chat:
 
     def tokenize(self, text: str, *, with_start: bool = False) -> list[int]:
         """As plain text: nothing in it becomes a control token."""
-        return self._tokenizer.ids(self._defused(text), with_start)
+        return self._tokenizer.ids(self.defused(text), with_start)
 
     def encode_raw(self, text: str) -> list[int]:
         """A prompt that its author has formatted, control tokens and all."""
@@ -71,22 +72,23 @@ class Chat:
         """A chat, up to where the answer begins. `variables` go to the chat template."""
         variables = variables or {}
         self._warn_of_unread(variables)
-        safe = [self._defused(_with_parsed_arguments(message)) for message in messages]
+        safe = [self.defused(_with_parsed_arguments(message)) for message in messages]
         if not self._tokenizer.template:
             return self._tokenizer.ids("".join(map(_plain_turn, safe)), True)
-        variables = {"enable_thinking": thinks, "tools": self._defused(tools), **variables}
+        variables = {"enable_thinking": thinks, "tools": self.defused(tools), **variables}
         text = self._render(_in_parts(safe) if self._needs_parts(safe, variables) else safe, variables)
         opened = _OPEN_THOUGHT.search(text[-100:])
         if opened and not thinks:
             text += f"</{opened[1]}>\n\n"
         return self._tokenizer.chat_ids(text)
 
-    def _defused(self, value: Any) -> Any:
+    def defused(self, value: Any) -> Any:
+        """With no text in it that would become a control token."""
         if isinstance(value, str):
             return self._controls.sub(rf"\1{SEAM}", value)
         if isinstance(value, Mapping):
-            return {self._defused(key): self._defused(item) for key, item in value.items()}
-        return [self._defused(item) for item in value] if isinstance(value, list | tuple) else value
+            return {self.defused(key): self.defused(item) for key, item in value.items()}
+        return [self.defused(item) for item in value] if isinstance(value, list | tuple) else value
 
     def _render(self, messages: list[dict[str, Any]], variables: Mapping[str, Any]) -> str:
         try:
@@ -122,7 +124,7 @@ class Chat:
     def _warn_of_unread(self, variables: Mapping[str, Any]) -> None:
         template = self._tokenizer.template
         for name in variables.keys() - self._unread:
-            if not re.search(rf"\b{re.escape(name)}\b", template):
+            if len(self._unread) < _MOST_WARNINGS and not re.search(rf"\b{re.escape(name)}\b", template):
                 self._unread.add(name)
                 _log.warning("chat_template_kwargs has %r, which the model's chat template never reads", name)
 

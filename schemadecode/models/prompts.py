@@ -41,12 +41,16 @@ def encode(
             "the last message is the assistant's, and an answer cannot be continued: leave it out"
         )
 
-    tokens = model.chat.encode(messages, None, settings.chat_template_kwargs, thinks=bool(settings.reasoning_end))
+    tokens = model.chat.encode(
+        messages, None, settings.chat_template_kwargs, thinks=bool(settings.reasoning_end)
+    )
     if not penalty.count_prompt:
         return Encoded(tokens, [])
     if penalty.exempt == "none":
         return Encoded(tokens, tokens)
-    return Encoded(tokens, [token for message in messages for token in model.chat.tokenize(message["content"])])
+    return Encoded(
+        tokens, [token for message in messages for token in model.chat.tokenize(message["content"])]
+    )
 
 
 def source_of(prompt: Prompt) -> str:
@@ -73,8 +77,9 @@ def as_messages(
     if instruction:
         messages[start]["content"] = f"{instruction}\n\n{messages[start]['content']}"
     if schema_text is not None:
-        first = messages[0]["content"]
-        messages[0]["content"] = f"{schema_text}\n\n{first}"
+        # Not as a system message of its own, which some templates refuse.
+        first = next((each for each in messages if each["role"] != "assistant"), messages[0])
+        first["content"] = f"{schema_text}\n\n{first['content']}"
     return messages
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
@@ -39,7 +40,9 @@ class History:
         self._repeats = Repeats.over(tokens, penalty, pieces) if penalty.dry_multiplier else None
         self._penalty = penalty
         self.matters = discourages_repeats(penalty)
-        self._recent = deque(tokens if self.matters else (), penalty.window)
+        self._recent = deque(
+            tokens if self.matters else (), penalty.window and min(penalty.window, sys.maxsize)
+        )
         biases = penalty.logit_bias or {}
         self._tokens = np.unique(
             np.array([*(tokens if self.matters else ()), *biases, *self._scaled], np.int32)

@@ -8,6 +8,7 @@ from itertools import takewhile
 from queue import SimpleQueue
 from typing import TypeVar
 
+from ..decoding.snapshot import Snapshot
 from .loop import Loop
 from .sequence import Sequence
 
@@ -70,32 +71,32 @@ def run(
         raise failure
 
 
-def _snapshot(sequence: Sequence) -> bytes | None:
-    return None if sequence.is_over else bytes(sequence.decoder.text)
+def _snapshot(sequence: Sequence) -> Snapshot | None:
+    return None if sequence.is_over else sequence.decoder.snapshot()
 
 
-def follow(loop: Loop, sequence: Sequence) -> Generator[bytes]:
-    """The settled text after each step, until the sequence is over."""
+def follow(loop: Loop, sequence: Sequence) -> Generator[Snapshot]:
+    """What is settled after each step, until the sequence is over."""
     if sequence.is_over:
         return
-    texts: SimpleQueue[bytes | None] = SimpleQueue()
-    sequence.caller = texts
+    snapshots: SimpleQueue[Snapshot | None] = SimpleQueue()
+    sequence.caller = snapshots
     try:
-        loop.submit([sequence], lambda moved: texts.put(_snapshot(moved)))
-        yield from iter(texts.get, None)
+        loop.submit([sequence], lambda moved: snapshots.put(_snapshot(moved)))
+        yield from iter(snapshots.get, None)
     finally:
         loop.abort(sequence)
 
 
-async def follow_async(loop: Loop, sequence: Sequence) -> AsyncGenerator[bytes]:
+async def follow_async(loop: Loop, sequence: Sequence) -> AsyncGenerator[Snapshot]:
     if sequence.is_over:
         return
-    texts: asyncio.Queue[bytes | None] = asyncio.Queue()
-    sequence.caller = texts
+    snapshots: asyncio.Queue[Snapshot | None] = asyncio.Queue()
+    sequence.caller = snapshots
     call_soon = asyncio.get_running_loop().call_soon_threadsafe
     try:
-        loop.submit([sequence], lambda moved: call_soon(texts.put_nowait, _snapshot(moved)))
-        while (text := await texts.get()) is not None:
-            yield text
+        loop.submit([sequence], lambda moved: call_soon(snapshots.put_nowait, _snapshot(moved)))
+        while (snapshot := await snapshots.get()) is not None:
+            yield snapshot
     finally:
         loop.abort(sequence)

@@ -47,6 +47,10 @@ class Sequence:
     def written(self) -> str:
         return self.decoder.text.decode(errors="replace")
 
+    def twin(self, seed: int | None) -> Sequence:
+        """Another answer to the same prompt."""
+        return Sequence(self.prompt, self.decoder.copy(), seed, self.timeout, created=self.created)
+
     def row(self) -> Row:
         row = self.decoder.row()
         if not row.sampling.temperature:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ..errors import SchemaDecodeError
+from ..errors import BudgetError, DeadlineError, SchemaDecodeError
 
 _TYPES = {401: "authentication_error", 429: "rate_limit_error", 500: "server_error"}
 # The library's advice on keywords that a client cannot set.
@@ -27,21 +27,27 @@ class ApiError(Exception):
         return {"error": {"message": str(self), "type": kind, "param": self.param, "code": self.code}}
 
 
+def blamed(error: SchemaDecodeError, param: str, code: str) -> ApiError:
+    """One of the library's refusals, as a 400 that names a parameter."""
+    return ApiError(f"{param}: {_ADVICE.sub('', str(error))}", param, code)
+
+
 @contextmanager
-def blaming(param: str, code: str = "invalid_value", but: type[Exception] = ApiError) -> Iterator[None]:
-    """Turns the library's refusals into a 400 that names a parameter."""
+def blaming(param: str, code: str = "invalid_value") -> Iterator[None]:
     try:
         yield
-    except but:
-        raise
     except SchemaDecodeError as error:
-        raise ApiError(f"{param}: {_ADVICE.sub('', str(error))}", param, code) from error
+        raise blamed(error, param, code) from error
 
 
 def as_api_error(error: Exception) -> ApiError:
     """The text of an error that we did not foresee stays in the operator's log."""
     if isinstance(error, ApiError):
         return error
+    if isinstance(error, BudgetError):  # only `on_budget` lets it come to that
+        return blamed(error, "on_budget", "max_tokens_exceeded")
+    if isinstance(error, DeadlineError):
+        return ApiError(str(error), "timeout", "timeout", 408)
     if isinstance(error, SchemaDecodeError):
         return ApiError(str(error), code="generation_failed", status=500)
     return ApiError("the server failed on this request; its log has the cause", status=500)

@@ -16,9 +16,8 @@ import openai
 import pytest
 import torch
 
-from schemadecode import Engine
+from schemadecode import Engine, runtime
 from schemadecode.engine import runtime_of
-from schemadecode.server.requests import grammars
 from tests.conftest import ROOT
 from tests.server.live import HELLO, PET, Live, as_format, eventually
 from tests.tiny import Scripted
@@ -90,7 +89,7 @@ def test_a_client_that_leaves_frees_its_rows(serve, gated, stream):
 
 def test_a_slow_schema_keeps_nobody_waiting(live, monkeypatch):
     entered, released = threading.Semaphore(0), threading.Event()
-    compile_now = grammars.compile_for_writing
+    compile_now = runtime.compile_for_writing
 
     def compile_slowly(source, *rest):
         if "slow" in source.text:
@@ -98,7 +97,7 @@ def test_a_slow_schema_keeps_nobody_waiting(live, monkeypatch):
             assert released.wait(60)
         return compile_now(source, *rest)
 
-    monkeypatch.setattr(grammars, "compile_for_writing", compile_slowly)
+    monkeypatch.setattr(runtime, "compile_for_writing", compile_slowly)
     with ThreadPoolExecutor(40) as pool:  # more than asyncio's own pool has threads
         slow = [pool.submit(live.choice, response_format=as_format({"const": "slow"})) for _ in range(40)]
         try:
@@ -145,7 +144,7 @@ def test_without_the_extra_the_command_names_it(package):
     code = f"import sys; sys.modules[{package!r}] = None; from schemadecode.cli import main; main(['serve'])"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, cwd=ROOT)
     assert run.returncode == 2
-    assert "schemadecode[server]" in run.stderr
+    assert ".[server]" in run.stderr
     assert "Traceback" not in run.stderr
 
 

@@ -184,7 +184,7 @@ def test_the_token_limit_covers_reasoning_too(serve, engine):
     assert reply.choices[0].message.reasoning_content
     assert reply.usage.completion_tokens <= 50
     assert "reasoning_content" not in server.choice(reasoning_effort="none").message.to_dict()
-    with pytest.raises(openai.BadRequestError, match="the end of the reasoning"):
+    with pytest.raises(openai.BadRequestError, match="the end marker"):
         server.create(max_tokens=3)
 
 

@@ -182,8 +182,8 @@ def test_results_go_back_to_the_model(saying):
     history = [*HELLO, first.to_dict(), *results, {"role": "user", "content": "So?"}]
     assert saying("Done.").choice(tools=TOOLS, messages=history).message.content == "Done."
     returned = json.dumps([{"name": name, "result": 'a "b"'} for name in ("weather", "adopt")])
-    assert as_turns([Message.model_validate(each) for each in history], ["Rules."]) == [
-        {"role": "user", "content": "Rules.\n\nHello"},
+    assert as_turns([Message.model_validate(each) for each in history]) == [
+        {"role": "user", "content": "Hello"},
         {"role": "assistant", "content": as_calls(OSLO, REX)},
         {"role": "user", "content": f"The tools returned:\n{returned}\n\nSo?"},
     ]

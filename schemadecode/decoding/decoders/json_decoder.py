@@ -27,6 +27,7 @@ from ..guards.overruling import Overruling, is_worth_checking, overruled_pointer
 from ..guards.steering import ForcedText, Moment, forced_text_for_allowed, hear, hear_forced
 from ..result import Result
 from ..roles import is_text, plain_tokens_are_alike, text_among
+from ..snapshot import Snapshot
 
 # After this many refusals in one step, only the known ending is left, unless few tokens remain to be tried.
 _MOST_REFUSALS, _FEW = 12, 32
@@ -147,6 +148,9 @@ class JsonDecoder:
         twin._history = self._history.copy()
         twin._mask = None if self._mask is None else self._mask.copy()
         return twin
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(bytes(self.text), is_document=True)
 
     def result(self) -> Result:
         return self.edited_result(bytes(self.text), [])

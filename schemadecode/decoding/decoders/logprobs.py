@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,14 +10,7 @@ from ...sampling.row import Pick, Row
 from ...text.vocabulary import Vocabulary
 from ..protocol import Decoder
 from ..result import Result
-
-
-class TokenLogprob(NamedTuple):
-    token: int
-    logprob: float
-    top: tuple[tuple[int, float], ...]
-    start: int  # of the token's bytes in the answer's text
-    end: int
+from ..snapshot import Snapshot, TokenLogprob
 
 
 class LogprobDecoder:
@@ -77,6 +69,9 @@ class LogprobDecoder:
         twin.inner, twin.settled = self.inner.copy(), self.settled.copy()
         twin._picks, twin._checked = self._picks.copy(), self._checked.copy()
         return twin
+
+    def snapshot(self) -> Snapshot:
+        return self.inner.snapshot()._replace(logprobs=tuple(self.settled))
 
     def result(self) -> Result:
         return self.inner.result()

@@ -12,6 +12,8 @@ from ...settings import Generation
 from ...text.vocabulary import Vocabulary
 from ..protocol import Decoder
 from ..result import Result
+from ..snapshot import Snapshot
+from .stops import before_stops
 from .text_decoder import TextDecoder
 
 DEFAULT_TOKENS = 512
@@ -39,6 +41,11 @@ class Thought(TextDecoder):
         self.longest = budget + len(self._marker_tokens)
         if not budget:
             self._end()
+
+    @property
+    def settled(self) -> bytes:
+        """Without what may yet turn out to begin the marker."""
+        return bytes(self.text if self.is_done else self.text[: before_stops(self.text, [self._marker])[0]])
 
     def mask(self) -> np.ndarray:
         return self._mask
@@ -102,6 +109,11 @@ class ReasoningDecoder:
 
     def copy(self) -> ReasoningDecoder:
         return ReasoningDecoder(self.thought.copy(), self.answer.copy())
+
+    def snapshot(self) -> Snapshot:
+        thought = self.thought
+        answer = self.answer.snapshot() if thought.is_done else Snapshot(b"")
+        return answer._replace(reasoning=thought.settled, reasoning_tokens=len(thought.stream))
 
     def result(self) -> Result:
         return replace(self.answer.result(), reasoning=self.thought.result().text)

@@ -27,9 +27,14 @@ class StoppingDecoder(TextDecoder):
     """`text` leaves out the stop string, and holds back whatever may yet turn out to begin one."""
 
     def __init__(
-        self, vocabulary: Vocabulary, settings: Generation, budget: float, stops: Sequence[bytes]
+        self,
+        vocabulary: Vocabulary,
+        settings: Generation,
+        counted: list[int],
+        budget: float,
+        stops: Sequence[bytes],
     ) -> None:
-        super().__init__(vocabulary, settings, [], budget)
+        super().__init__(vocabulary, settings, counted, budget)
         self._stops, self._held = stops, b""
 
     def offer(self, pick: Pick) -> bool:

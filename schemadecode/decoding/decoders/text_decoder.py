@@ -12,6 +12,7 @@ from ...sampling.row import Pick, Row
 from ...settings import Generation
 from ...text.vocabulary import Vocabulary
 from ..result import Result
+from ..snapshot import Snapshot
 
 Text = TypeVar("Text", bound="TextDecoder")
 
@@ -56,6 +57,9 @@ class TextDecoder:
         twin = copy.copy(self)
         twin.stream, twin.text, twin._history = self.stream.copy(), self.text.copy(), self._history.copy()
         return twin
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(bytes(self.text))
 
     def result(self) -> Result:
         text = self.text.decode(errors="replace")

@@ -13,6 +13,7 @@ from ...sampling.row import Pick, Row
 from ...text.vocabulary import Vocabulary
 from ..protocol import Decoder
 from ..result import Result
+from ..snapshot import Snapshot
 from .text_decoder import TextDecoder
 
 # Models that were trained on tools announce a call with one of these, whatever the prompt asks for.
@@ -57,6 +58,10 @@ class ToolCallDecoder:
         self._said = b""  # the free text that cannot be part of an opening
         self._lead: list[int] = []  # its tokens, once a document follows it
         self._document: Decoder | None = None
+
+    def begin_with(self, calls: Decoder) -> None:
+        """For a reply that must call."""
+        self._document, self.calls_at = calls, 0
 
     @property
     def stream(self) -> list[int]:
@@ -109,6 +114,9 @@ class ToolCallDecoder:
         twin._answer = self._answer and self._answer.copy()
         twin._document = self._document and self._document.copy()
         return twin
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(bytes(self.text), self._document is not None, self.calls_at)
 
     def result(self) -> Result:
         return self._phase.result()

@@ -17,9 +17,14 @@ class TokenLimit(NamedTuple):
     """The tokens that a prompt leaves for the answer."""
 
     tokens: float
-    inside: str = ""
+    inside: str = ""  # what the prompt leaves them in, if the limit is not the request's own
+
+    def less(self, tokens: int) -> TokenLimit:
+        return self._replace(tokens=self.tokens - tokens)
 
     def __str__(self) -> str:
+        if not self.inside:
+            return f"a limit of {self.tokens:.0f} tokens"
         return f"the room that the prompt leaves in {self.inside} ({int(self.tokens)} tokens)"
 
 

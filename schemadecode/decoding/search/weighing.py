@@ -18,6 +18,7 @@ from ...grammar.matcher.position import Phase
 from ...sampling.row import Pick, Row
 from ..decoders.json_decoder import JsonDecoder, Verdict
 from ..result import Result
+from ..snapshot import Snapshot
 from .claims import GAP_WEIGHT, Claims
 from .forks import Fork, first_fork
 from .rivals import Rivals, left_over
@@ -95,6 +96,9 @@ class WeighingDecoder:
         twin = copy.copy(self)
         twin._way = self._way._replace(decoder=self.leader.copy())
         return twin
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self.text, is_document=True)
 
     def result(self) -> Result:
         decoder = self.leader

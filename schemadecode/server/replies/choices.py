@@ -8,11 +8,8 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Any
 
-from ...decoding.decoders.logprobs import LogprobDecoder, TokenLogprob
-from ...decoding.decoders.reasoning import ReasoningDecoder
-from ...decoding.decoders.stops import before_stops
-from ...decoding.decoders.tool_calls import ToolCallDecoder
-from ...decoding.result import Result
+from ...decoding.result import NOTES, Result
+from ...decoding.snapshot import Snapshot, TokenLogprob
 from ...runtime import Runtime
 from ...scheduling import calls
 from ..requests.planning import Plan
@@ -36,85 +33,48 @@ class _Growing:
 
 
 class Choice:
-    """While its sequence runs, this reads only a snapshot of the text, and parts that never change back."""
+    """While its sequence runs, this reads only snapshots of it."""
 
     def __init__(self, index: int, plan: Plan, runtime: Runtime) -> None:
         self._index, self._plan, self._runtime = index, plan, runtime
         self._sequence = plan.sequences[index]
-        decoder = self._sequence.decoder
-        self._thought = self._scored = None
-        if isinstance(decoder, ReasoningDecoder):
-            self._thought, decoder = decoder.thought, decoder.answer
-        if isinstance(decoder, LogprobDecoder):
-            self._scored, decoder = decoder, decoder.inner
-        self._answer = decoder
         self._reasoning, self._content, self._calls = _Growing(), _Growing(), _Growing()
         self._reader = CallReader()
         self._sent_logprobs = 0
         self.is_closed = False
-
-    @property
-    def tokens(self) -> int:
-        return len(self._sequence.decoder.stream)
-
-    @property
-    def reasoning_tokens(self) -> int:
-        return len(self._thought.stream) if self._thought else 0
+        self.tokens = self.reasoning_tokens = 0  # once it has ended
 
     async def chunks(self) -> AsyncGenerator[Json]:
         """The last one has the finish reason, and comes only once the answer has passed the last check."""
-        async with aclosing(calls.follow_async(self._runtime.loop, self._sequence)) as texts:
-            async for text in texts:
-                chunk = self._chunk(text, is_final=False)
+        async with aclosing(calls.follow_async(self._runtime.loop, self._sequence)) as snapshots:
+            async for snapshot in snapshots:
+                chunk = self._chunk(snapshot, is_final=False)
                 if chunk["delta"] or chunk["logprobs"]:
                     yield chunk
         result = await asyncio.to_thread(self._sequence.result)
-        yield self._chunk(self._final_text(result), is_final=True) | self._ending(result)
+        last = self._sequence.decoder.snapshot()
+        if last.is_document:  # its result may leave out a quote that was written, but not yet settled
+            last = last._replace(text=last.text[: last.calls_at or 0] + result.text.encode())
+        self.tokens, self.reasoning_tokens = len(self._sequence.decoder.stream), last.reasoning_tokens
+        yield self._chunk(last, is_final=True) | self._ending(last, result)
 
-    @property
-    def _calls_at(self) -> int | None:
-        """The offset in the text at which tool calls begin, if they have."""
-        if isinstance(self._answer, ToolCallDecoder):
-            return self._answer.calls_at
-        return 0 if self._plan.grammars.must_call else None
-
-    @property
-    def _is_document(self) -> bool:
-        return self._calls_at is not None or self._plan.grammars.answer is not None
-
-    def _final_text(self, result: Result) -> bytes:
-        """A document's result may leave out a quote that was written, but not yet settled."""
-        text = bytes(self._sequence.decoder.text)
-        return text[: self._calls_at or 0] + result.text.encode() if self._is_document else text
-
-    def _chunk(self, text: bytes, is_final: bool) -> Json:
-        split = self._calls_at
+    def _chunk(self, snapshot: Snapshot, is_final: bool) -> Json:
+        text, split = snapshot.text, snapshot.calls_at
         content, calls = (text, b"") if split is None else (text[:split], text[split:])
         delta: Json = {
-            "reasoning_content": self._new_reasoning(is_final or bool(text)),
+            "reasoning_content": self._reasoning.news(snapshot.reasoning, is_final or bool(text)),
             "content": self._content.news(content, is_final),
             "tool_calls": self._reader.read(self._calls.news(calls, is_final)),
         }
         delta = {name: value for name, value in delta.items() if value}
-        logprobs = self._new_logprobs(len(text), is_final)
+        logprobs = self._new_logprobs(snapshot, is_final)
         return {"index": self._index, "delta": delta, "logprobs": logprobs, "finish_reason": None}
 
-    def _new_reasoning(self, has_ended: bool) -> str:
-        if self._thought is None:
-            return ""
-        text = bytes(self._thought.text)
-        if not has_ended:
-            marker = (self._thought.settings.reasoning_end or "").encode()
-            text = text[: before_stops(text, [marker])[0]]
-        return self._reasoning.news(text, has_ended)
-
-    def _new_logprobs(self, length: int, is_final: bool) -> Json | None:
-        if self._scored is None:
-            return None
-        entries = self._scored.settled[self._sent_logprobs :]
+    def _new_logprobs(self, snapshot: Snapshot, is_final: bool) -> Json | None:
+        entries, length = list(snapshot.logprobs[self._sent_logprobs :]), len(snapshot.text)
         if not is_final:
             entries = [entry for entry in entries if entry.end <= length]
-        elif not self._is_document:  # a stop string may have cut the text
+        elif not snapshot.is_document:  # a stop string may have cut the text
             entries = [entry for entry in entries if entry.start < length]
         self._sent_logprobs += len(entries)
         return {"content": [self._entry(entry) for entry in entries]} if entries else None
@@ -129,19 +89,13 @@ class Choice:
         shown = piece.decode(errors="replace") if piece else vocabulary.lexer.decode_str([token])
         return {"token": shown, "logprob": max(_LEAST_LOGPROB, logprob), "bytes": list(piece) or None}
 
-    def _ending(self, result: Result) -> Json:
-        is_calling, is_document = self._calls_at is not None, self._is_document
+    def _ending(self, last: Snapshot, result: Result) -> Json:
+        is_calling, is_document = last.calls_at is not None, last.is_document
         ran_out = result.finish == "closed"
         self.is_closed = ran_out and is_document
         reason = "tool_calls" if is_calling else "stop"
         if ran_out and (not is_document or self._plan.closed_finish_reason == "length"):
             reason = "length"
-        ours = {
-            "closed": self.is_closed,
-            "closed_at": result.closed,
-            "loops": result.loops,
-            "spans": result.spans,
-            "overruled": result.overruled,
-            "warnings": self._plan.grammars.warnings,
-        }
+        ours = {name: getattr(result, name) for name in NOTES}
+        ours |= {"closed": self.is_closed, "closed_at": result.closed, "warnings": self._plan.warnings}
         return {"finish_reason": reason, "schemadecode": ours}

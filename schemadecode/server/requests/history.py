@@ -14,7 +14,7 @@ from .shapes import Message, ToolCall
 Turn = dict[str, str]
 
 
-def as_turns(messages: list[Message], instructions: list[str]) -> list[Turn]:
+def as_turns(messages: list[Message]) -> list[Turn]:
     """Calls are shown in the form that the model is to write, and their results as the user's turn."""
     _check(messages)
     names = {call.id: call.function.name for message in messages for call in message.tool_calls}
@@ -27,9 +27,6 @@ def as_turns(messages: list[Message], instructions: list[str]) -> list[Turn]:
             turns[-1]["content"] += "\n\n" + added.pop(0)["content"]
         turns += added
         follows_results = are_results
-    # Not every template takes a system message. At the front, requests also share them as a prefix.
-    first = next((turn for turn in turns if turn["role"] != "assistant"), turns[0])
-    first["content"] = "\n\n".join([*instructions, first["content"]])
     return turns
 
 

@@ -32,6 +32,8 @@ _DEFAULTS: dict[str, Any] = {
     "functions": [],
     "function_call": "none",
 }
+_FOR_JSON = ("grounded", "source", "on_budget", "loop_guard", "confidence", "allowance")
+_FOR_ANSWER = ("examples", "key_order", "indent", "extra_keys", "refs")
 # A document is one line, with these escaped, so a stop string that holds one can never occur in it.
 _CONTROL = re.compile(r"[\x00-\x1f]")
 
@@ -82,6 +84,13 @@ def _check_pairs(request: ChatRequest) -> None:
     wanted, choice = request.response_format, request.tool_choice
     is_json = wanted.type != "text" or choice.demands_call
     is_prose = not is_json and (not request.tools or choice.type == "none")
+    has_answer = wanted.type != "text" and not choice.demands_call
+
+    def given(names: tuple[str, ...]) -> list[str]:
+        return [
+            name for name in names if getattr(request, name) is not ChatRequest.model_fields[name].default
+        ]
+
     faults = [
         ("max_tokens", len(limits) > 1, "it differs from max_completion_tokens, so give only one"),
         ("top_logprobs", request.top_logprobs and not request.logprobs, "it needs logprobs to be true"),
@@ -106,8 +115,17 @@ def _check_pairs(request: ChatRequest) -> None:
             is_json and not all(_CONTROL.search(stop) for stop in request.stop),
             "it could cut the JSON short, and a document ends by itself, so leave it out",
         ),
-        ("grounded", request.grounded and is_prose, "it needs a JSON response_format, or tools"),
-        ("source", request.source is not None and is_prose, "it needs a JSON response_format, or tools"),
+        ("stop", request.stop and request.indent is not None, "an indented document could hold it"),
+        (
+            "reasoning_tokens",
+            request.reasoning_tokens is not None and request.reasoning_effort,
+            "reasoning_effort sets it too, so give only one",
+        ),
+        *((name, is_prose, "it needs a JSON response_format, or tools") for name in given(_FOR_JSON)),
+        *(
+            (name, not has_answer, "it needs a JSON response_format to answer in")
+            for name in given(_FOR_ANSWER)
+        ),
     ]
     for param, is_at_fault, reason in faults:
         if is_at_fault:

@@ -4,106 +4,88 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from ...decoding.decoders.logprobs import LogprobDecoder
-from ...decoding.decoders.reasoning import ReasoningDecoder, Thought, marker_tokens
-from ...decoding.decoders.stops import StoppingDecoder
-from ...decoding.decoders.tool_calls import ToolCallDecoder, call_opening
-from ...decoding.guards.budget import TokenCounter, TokenLimit
-from ...decoding.protocol import Decoder
-from ...decoding.start import start_decoder
-from ...errors import BudgetError
-from ...grammar.compiled import Compiled
-from ...models.prompts import encode
+from ...errors import SchemaDecodeError, subject_of
+from ...request import FREE_TEXT, ChatOptions, Request
 from ...runtime import Runtime
 from ...scheduling.sequence import Sequence
-from ...settings import Generation, check_token_ids
+from ...schema.load.schema_text import SchemaText
+from ...schema.loading import load
+from ...settings import Limits
 from ..config import Config
-from ..errors import blaming, unknown_model
-from .grammars import SCHEMA_PARAM, Grammars, grammars_for
-from .history import as_turns
+from ..errors import ApiError, blamed, blaming, unknown_model
+from .history import as_turns, last_user_text
 from .settings import seed_for, settings_for
 from .shapes import ChatRequest
+from .tools import tools_for
+
+_SCHEMA_PARAM = "response_format.json_schema.schema"
+_ANY_OBJECT = SchemaText('{"type": "object"}')
 
 
 @dataclass(frozen=True)
 class Plan:
     request: ChatRequest
-    grammars: Grammars
     sequences: list[Sequence]  # one for each choice
     closed_finish_reason: str
+    warnings: list[str]  # about keywords that have no effect
 
 
-def plan_for(request: ChatRequest, runtime: Runtime, config: Config) -> Plan:
-    if request.model != config.served_name:
-        raise unknown_model(request.model, config.served_name)
-    settings = settings_for(request, config)
-    with blaming("logit_bias"):
-        check_token_ids(settings.penalty, runtime.vocabulary.size)
-    grammars = grammars_for(request, runtime.vocabulary)
-    with blaming("messages"):
-        prompt = encode(runtime.model, as_turns(request.messages, grammars.instructions), "", settings).tokens
-    with blaming("messages", "context_length_exceeded"):
-        room = runtime.limit_after(prompt)
-
-    if room.tokens < settings.max_tokens:
-        tightness = blaming("messages", "context_length_exceeded")
-    else:
-        room = TokenLimit(settings.max_tokens)
-        tightness = blaming("max_completion_tokens" if request.max_completion_tokens else "max_tokens")
-    with tightness:
-        decoder = _Builder(request, grammars, runtime, settings).reply(room)
-    sequences = [Sequence(prompt, decoder.copy(), seed_for(request, index)) for index in range(request.n)]
-    return Plan(request, grammars, sequences, request.closed_finish_reason or config.closed_finish_reason)
+def plan_for(body: ChatRequest, runtime: Runtime, config: Config) -> Plan:
+    if body.model != config.served_name:
+        raise unknown_model(body.model, config.served_name)
+    request, warnings = _as_request(body, runtime, config)
+    try:
+        prepared = runtime.prepare(request)
+        first = runtime.sequence(prepared, as_turns(body.messages))
+        if first.error:
+            raise first.error
+    except SchemaDecodeError as error:
+        raise _refusal(error, body) from error
+    if prepared.form.document:
+        warnings += [f"{_SCHEMA_PARAM}: {finding}" for finding in prepared.compiled.schema.warnings]
+    sequences = [first.twin(seed_for(body, index)) for index in range(body.n)]
+    return Plan(body, sequences, body.closed_finish_reason or config.closed_finish_reason, warnings)
 
 
-class _Builder:
-    """Nests the decoders of one reply: reasoning, around log-probabilities, around an answer or calls."""
+def _as_request(body: ChatRequest, runtime: Runtime, config: Config) -> tuple[Request, list[str]]:
+    settings, options = settings_for(body, config)
+    settings = replace(
+        settings,
+        source=last_user_text(body.messages) if body.source is None else body.source,
+        chat_template_kwargs=runtime.model.chat.defused(settings.chat_template_kwargs),
+    )
+    tools, warnings = tools_for(body)
+    schema, outline = _schema(body)
+    if tools and tools.is_required and schema is not FREE_TEXT:
+        with blaming(_SCHEMA_PARAM, "invalid_schema"):  # no reply will use it, but it must be sound
+            warnings += [
+                f"{_SCHEMA_PARAM}: {each}" for each in Request(schema, options=options).check().warnings
+            ]
+        schema = FREE_TEXT
+    chat = ChatOptions(tools, outline, tuple(body.stop), body.top_logprobs if body.logprobs else None)
+    return Request(schema, settings, options, chat), warnings
 
-    def __init__(
-        self, request: ChatRequest, grammars: Grammars, runtime: Runtime, settings: Generation
-    ) -> None:
-        self._request, self._grammars, self._vocabulary = request, grammars, runtime.vocabulary
-        self._settings = settings
-        self._answer_settings = replace(settings, reasoning_end=None, reasoning_tokens=None)
 
-    def reply(self, room: TokenLimit) -> Decoder:
-        marker = self._settings.reasoning_end
-        if marker is None:
-            return self._scored(room)
-        # The token limit covers both phases. The thought may take half of what the shortest answer leaves.
-        needed = len(marker_tokens(marker, self._vocabulary)) + self._shortest_answer()
-        if needed > room.tokens:
-            self._answer(room)  # raises, if the answer is at fault by itself
-            raise BudgetError(f"the end of the reasoning and the shortest answer take {needed:.0f} tokens")
-        budget = min(self._settings.reasoning_tokens or 0, int(room.tokens - needed) // 2)
-        thought = Thought(self._vocabulary, self._settings, [], marker, budget)
-        return ReasoningDecoder(thought, self._scored(room._replace(tokens=room.tokens - thought.longest)))
+def _schema(body: ChatRequest) -> tuple[SchemaText, str | None]:
+    """With its wording for the prompt."""
+    given = body.response_format.json_schema
+    if given is None:
+        is_text = body.response_format.type == "text"
+        return (FREE_TEXT, None) if is_text else (_ANY_OBJECT, "Answer with a JSON object.")
+    with blaming(_SCHEMA_PARAM, "invalid_schema"):
+        schema = load(given.document, Limits())
+        return schema, "\n".join(filter(None, [given.description, schema.outline]))
 
-    def _shortest_answer(self) -> float:
-        documents = filter(None, [self._grammars.answer, self._grammars.calls])
-        counts = (TokenCounter(self._vocabulary).count(each.first_ending or b"") for each in documents)
-        return max(counts, default=1)
 
-    def _scored(self, room: TokenLimit) -> Decoder:
-        answer, request = self._answer(room), self._request
-        return LogprobDecoder(answer, self._vocabulary, request.top_logprobs) if request.logprobs else answer
-
-    def _answer(self, room: TokenLimit) -> Decoder:
-        grammars, calls = self._grammars, self._grammars.calls
-        at_once = self._document(calls, "tools", room) if calls else None  # raises now if no call fits
-        if at_once and grammars.must_call:
-            return at_once
-        answer = self._document(grammars.answer, SCHEMA_PARAM, room) if grammars.answer else None
-        stops = [stop.encode() for stop in self._request.stop]
-        free = StoppingDecoder(self._vocabulary, self._answer_settings, room.tokens, stops)
-        if not calls:
-            return answer or free
-
-        def start_calls(spent: int) -> Decoder:
-            return self._document(calls, "tools", room._replace(tokens=room.tokens - spent))
-
-        return ToolCallDecoder(call_opening(grammars.tool_names), free, start_calls, answer)
-
-    def _document(self, compiled: Compiled, param: str, room: TokenLimit) -> Decoder:
-        with blaming(param, "invalid_schema", but=BudgetError):
-            return start_decoder(compiled, self._answer_settings, [], room, source=self._grammars.source)
+def _refusal(error: SchemaDecodeError, body: ChatRequest) -> ApiError:
+    limit = "max_completion_tokens" if body.max_completion_tokens else "max_tokens"
+    places = {
+        "schema": (_SCHEMA_PARAM, "invalid_schema"),
+        "tools": ("tools", "invalid_schema"),
+        "prompt": ("messages", "invalid_value"),
+        "context": ("messages", "context_length_exceeded"),
+        "max_tokens": (limit, "invalid_value"),
+        "penalty": ("logit_bias" if body.logit_bias else "penalty", "invalid_value"),
+    }
+    subject = subject_of(error) or "messages"
+    return blamed(error, *places.get(subject, (subject, "invalid_value")))

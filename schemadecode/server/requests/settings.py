@@ -1,13 +1,14 @@
-"""A request's fields as the library's settings."""
+"""A request's fields as the library's keywords."""
 
 from __future__ import annotations
 
 import sys
+from typing import Any
 
-from ...settings import Generation, Penalty, Sampling
+from ...settings import Generation, Options, as_settings
 from ..config import Config
-from ..errors import ApiError
-from .shapes import ChatRequest
+from ..errors import ApiError, blaming
+from .shapes import PENALTY_TERMS, ChatRequest
 
 _NO_LIMIT = sys.maxsize
 _REASONING_TOKENS = {
@@ -19,19 +20,35 @@ _REASONING_TOKENS = {
     "max": _NO_LIMIT,
 }
 _LEAST_TOP_P = 1e-9  # OpenAI takes 0, which leaves only the best token
+# The library takes these as they come.
+_PASSED_ON = (
+    *("temperature", "min_p", "on_budget", "loop_guard", "show_schema", "confidence", "chat_template_kwargs"),
+    *(
+        "timeout",
+        "instruction",
+        "examples",
+        "allowance",
+        "grounded",
+        "key_order",
+        "indent",
+        "extra_keys",
+        "refs",
+    ),
+)
 
 
-def settings_for(request: ChatRequest, config: Config) -> Generation:
-    top_k = request.top_k if request.top_k > 0 else None
-    reasoning_tokens = _reasoning_tokens(request, config)
-    return Generation(
-        _penalty(request),
-        request.max_completion_tokens or request.max_tokens or config.max_tokens or _NO_LIMIT,
-        Sampling(request.temperature, top_k, max(request.top_p, _LEAST_TOP_P), request.min_p),
-        show_schema=False,  # it is among the instructions, beside the tools
-        reasoning_end=None if reasoning_tokens is None else config.reasoning_end,
-        reasoning_tokens=reasoning_tokens,
-    )
+def settings_for(request: ChatRequest, config: Config) -> tuple[Generation, Options]:
+    keywords = {name: value for name in _PASSED_ON if (value := getattr(request, name)) is not None}
+    keywords |= {
+        "penalty": _penalty(request),
+        "max_tokens": request.max_completion_tokens or request.max_tokens or config.max_tokens or _NO_LIMIT,
+        "top_k": request.top_k if request.top_k > 0 else None,
+        "top_p": max(request.top_p, _LEAST_TOP_P),
+    }
+    for name in request.model_fields_set & keywords.keys():
+        with blaming(name):
+            as_settings({name: keywords[name]})
+    return as_settings(keywords | _reasoning(request, config))
 
 
 def seed_for(request: ChatRequest, choice: int) -> int | None:
@@ -39,25 +56,41 @@ def seed_for(request: ChatRequest, choice: int) -> int | None:
     return None if request.seed is None else request.seed % 2**64 + choice * 2**64
 
 
-def _penalty(request: ChatRequest) -> Penalty:
-    return Penalty(
-        repetition=request.repetition_penalty,
-        presence=request.presence_penalty,
-        frequency=request.frequency_penalty,
-        logit_bias={int(token): bias for token, bias in request.logit_bias.items()},
-        dry_multiplier=request.dry_multiplier,
-        dry_base=request.dry_base,
-        dry_allowed_length=request.dry_allowed_length,
-        dry_penalty_last_n=request.dry_penalty_last_n,
-        dry_sequence_breakers=request.dry_sequence_breakers,
+def _penalty(request: ChatRequest) -> dict[str, Any]:
+    given = request.penalty
+    terms = {"repetition": given} if isinstance(given, int | float) else dict(given or {})
+    for field, term in PENALTY_TERMS.items():
+        value = getattr(request, field)
+        if value == ChatRequest.model_fields[field].default:
+            continue
+        if terms.setdefault(term, value) != value:
+            raise ApiError(
+                f"{field}: `penalty` gives it another value, so give only one", field, "invalid_value"
+            )
+    return terms
+
+
+def _reasoning(request: ChatRequest, config: Config) -> dict[str, Any]:
+    effort, thinks = request.reasoning_effort, (request.chat_template_kwargs or {}).get("enable_thinking")
+    marker = request.reasoning_end or config.reasoning_end or ("</think>" if thinks else None)
+    wishes = {
+        "reasoning_effort": effort not in (None, "none"),
+        "reasoning_tokens": request.reasoning_tokens is not None,
+        "reasoning_end": request.reasoning_end is not None,
+        "chat_template_kwargs": bool(thinks),
+    }
+    is_off = effort == "none" or (thinks is not None and not thinks)
+    for param in filter(wishes.get, wishes):
+        if marker is None:
+            message = f"{param}: the model does not reason, since the server has no --reasoning-end"
+            raise ApiError(message, param, "unsupported_parameter")
+        if is_off:
+            raise ApiError(f"{param}: another field turns reasoning off", param, "invalid_value")
+    if marker is None or is_off:
+        return {}
+    tokens = (
+        _REASONING_TOKENS[effort or "medium"]
+        if request.reasoning_tokens is None
+        else request.reasoning_tokens
     )
-
-
-def _reasoning_tokens(request: ChatRequest, config: Config) -> int | None:
-    effort = request.reasoning_effort
-    if config.reasoning_end is None and effort not in (None, "none"):
-        message = "reasoning_effort: the model does not reason, since the server has no --reasoning-end"
-        raise ApiError(message, "reasoning_effort", "unsupported_parameter")
-    if config.reasoning_end is None or effort == "none":
-        return None
-    return _REASONING_TOKENS[effort or "medium"]
+    return {"reasoning_end": marker, "reasoning_tokens": tokens}

@@ -4,9 +4,21 @@ from __future__ import annotations
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-_MOST_TOOLS = 128
+# The fields that stand for one term of `penalty` each.
+PENALTY_TERMS = {
+    **{f"{term}_penalty": term for term in ("repetition", "presence", "frequency")},
+    **{term: term for term in ("logit_bias", "dry_multiplier", "dry_base", "dry_allowed_length")},
+    **{term: term for term in ("dry_penalty_last_n", "dry_sequence_breakers")},
+}
+# The arguments of transformers' `apply_chat_template` and of its renderer, which take the variables too.
+_RENDERING = {
+    *("conversation", "conversations", "messages", "tools", "chat_template", "add_generation_prompt"),
+    *("continue_final_message", "tokenize", "padding", "truncation", "max_length", "return_tensors"),
+    *("return_dict", "return_assistant_tokens_mask", "tokenizer_kwargs", "self"),
+}
+_MOST_TOOLS, _MOST_BIASES, _MOST_BREAKERS = 128, 1024, 64
 _FAIL_FAST = Field(fail_fast=True)  # a list of a million bad items should not cost a million errors
 
 
@@ -137,6 +149,25 @@ TokenId = Annotated[str, Field(pattern=r"^[0-9]{1,9}$")]
 Breaker = Annotated[str, Field(min_length=1, max_length=1)]
 
 
+def _only_variable(name: str) -> str:
+    if name in _RENDERING or name.endswith("_token"):
+        raise ValueError("it would change how the template is applied, and is not one of its variables")
+    return name
+
+
+Variable = Annotated[str, Field(max_length=64), AfterValidator(_only_variable)]
+
+
+def _bounded_penalty(penalty: Any) -> Any:
+    if not isinstance(penalty, dict | int | float):
+        raise ValueError("it must be a number, or an object with the terms of a Penalty")
+    for name, most in (("logit_bias", _MOST_BIASES), ("dry_sequence_breakers", _MOST_BREAKERS)):
+        term = penalty.get(name) if isinstance(penalty, dict) else None
+        if isinstance(term, dict | list) and len(term) > most:
+            raise ValueError(f"its {name} may have at most {most} entries")
+    return penalty
+
+
 class ChatRequest(Shape):
     model: str
     messages: list[Message] = Field(min_length=1, max_length=4096, fail_fast=True)
@@ -155,7 +186,7 @@ class ChatRequest(Shape):
     top_p: float = Field(1.0, ge=0, le=1)
     frequency_penalty: float = Field(0.0, ge=-2, le=2)
     presence_penalty: float = Field(0.0, ge=-2, le=2)
-    logit_bias: dict[TokenId, Annotated[float, Field(ge=-100, le=100)]] = Field({}, max_length=1024)
+    logit_bias: dict[TokenId, Annotated[float, Field(ge=-100, le=100)]] = Field({}, max_length=_MOST_BIASES)
     logprobs: bool = False
     top_logprobs: int = Field(0, ge=0, le=20)
     reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
@@ -168,8 +199,25 @@ class ChatRequest(Shape):
     dry_base: float = Field(1.75, ge=1, le=100)
     dry_allowed_length: int = Field(2, ge=1, le=2**20)
     dry_penalty_last_n: int = Field(64, ge=1, le=2**20)
-    dry_sequence_breakers: Annotated[list[Breaker], Field(max_length=64, fail_fast=True)] | None = None
-    show_schema: bool = True
+    dry_sequence_breakers: (
+        Annotated[list[Breaker], Field(max_length=_MOST_BREAKERS, fail_fast=True)] | None
+    ) = None
+    penalty: Annotated[Any, AfterValidator(_bounded_penalty)] = None
+    on_budget: Literal["close", "error"] | None = None
+    loop_guard: bool | None = None
+    reasoning_end: Stop | None = None
+    reasoning_tokens: int | None = Field(None, ge=0)
+    confidence: bool = False
+    chat_template_kwargs: dict[Variable, Any] | None = Field(None, max_length=32)
+    timeout: float | None = Field(None, gt=0)
+    instruction: str | None = None
+    examples: list[Any] | None = Field(None, max_length=256)
+    allowance: Any = None
+    key_order: Literal["schema", "any"] | None = None
+    indent: int | None = None
+    extra_keys: bool | None = None
+    refs: dict[str, dict[str, Any]] | None = Field(None, max_length=64)  # never text, which could be a path
+    show_schema: bool | None = None
     grounded: bool = False
     source: str | None = None
     closed_finish_reason: Literal["stop", "length"] | None = None

@@ -7,14 +7,13 @@ mask. So there is no model's own format to parse.
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from ...request import Request
+from ...request import Request, Tools
 from ...schema.load import versions
 from ...schema.load.schema_text import SchemaText, to_text
-from ...settings import Limits
+from ...settings import Limits, Options
 from ..errors import ApiError, blaming
 from .shapes import ChatRequest, Function
 
@@ -23,35 +22,27 @@ _FORM = '[{"name": <tool name>, "arguments": <object of arguments>}]'
 _WITHOUT_PARAMETERS = {"type": "object", "properties": {}, "required": []}
 
 
-@dataclass(frozen=True)
-class Toolbox:
-    """The tools that a reply may call."""
-
-    names: list[str]
-    schema: dict[str, Any]
-    refs: dict[str, SchemaText]  # each tool's parameters are a document apart, so that its own $refs hold
-    instruction: str
-    is_optional: bool
-    warnings: list[str]
-
-
-def toolbox_for(request: ChatRequest) -> Toolbox | None:
-    """None if the reply may call nothing."""
+def tools_for(request: ChatRequest) -> tuple[Tools | None, list[str]]:
+    """None if the reply may call nothing. With them come warnings about keywords that have no effect."""
     choice = request.tool_choice
     offered = _offered(request)
     if not offered or choice.type == "none":
-        return None
+        return None, []
     _check_ids(offered)
     texts = {param: _parameters(param, function) for param, function in offered.items()}
     schemas, warnings = _checked(tuple(texts.items()))
     names = [function.name for function in offered.values()]
+    # Each tool's parameters are a document apart, so that its own $refs hold.
     refs = {f"tools/{index}": schema for index, schema in enumerate(schemas)}
     most = _MOST_CALLS if request.parallel_tool_calls and not choice.function else 1
     calls = [_call_schema(name, uri) for name, uri in zip(names, refs, strict=True)]
     schema = {"type": "array", "items": {"anyOf": calls}, "minItems": 1, "maxItems": most}
     shown = [_shown(function, schema) for function, schema in zip(offered.values(), schemas, strict=True)]
-    is_optional = not choice.demands_call
-    return Toolbox(names, schema, refs, _instruction(shown, is_optional), is_optional, warnings)
+    # A function fails on an argument that it does not declare.
+    options = Options(refs=refs, grounded=request.grounded, extra_keys=False)
+    instruction = _instruction(shown, is_optional=not choice.demands_call)
+    tools = Tools(SchemaText(json.dumps(schema)), options, tuple(names), instruction, choice.demands_call)
+    return tools, list(warnings)
 
 
 def _offered(request: ChatRequest) -> dict[str, Function]:

@@ -1,0 +1,70 @@
+"""The keywords of the public calls, typed so that an editor completes them and mypy finds a misspelt one.
+
+docs/api.md says what each means. They come in groups, since a call may name some as its own parameters.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, TypedDict
+
+from .settings import Penalty
+
+
+class ModelKeywords(TypedDict, total=False):
+    device: Any
+    dtype: Any
+    kernel: str
+    cache_tokens: int | None
+    revision: str | None
+    trust_remote_code: bool
+
+
+class GrammarKeywords(TypedDict, total=False):
+    key_order: Literal["schema", "any"]
+    backend: Literal["auto", "llguidance", "fsm"]
+    indent: int | None
+    refs: Mapping[str, Any] | None
+    limits: Mapping[str, int] | None
+    grounded: bool
+    extra_keys: bool | None
+
+
+class DecoderKeywords(GrammarKeywords, total=False):
+    on_budget: Literal["close", "error"]
+    loop_guard: bool | None
+    reasoning_end: str | None
+    reasoning_tokens: int | None
+    confidence: bool
+    source: str | None
+    allowance: float | Literal[False] | None
+
+
+class _Asking(DecoderKeywords, total=False):
+    show_schema: bool | None
+    chat_template_kwargs: Mapping[str, Any] | None
+    timeout: float | None
+
+
+class PromptKeywords(_Asking, total=False):
+    instruction: str | None
+    examples: Iterable[tuple[str, Any] | Mapping[str, Any]] | None
+
+
+class JobKeywords(_Asking, total=False):
+    penalty: Penalty | float | Mapping[str, Any] | None
+    max_tokens: int
+    temperature: float
+    top_k: int | None
+    top_p: float | None
+    min_p: float | None
+    seed: int | Iterable[int] | None
+
+
+class LongJobKeywords(JobKeywords, total=False):
+    on_long: str
+    chunk_tokens: int | None
+
+
+class Keywords(PromptKeywords, JobKeywords, total=False):
+    """All those of `Engine.generate`."""
