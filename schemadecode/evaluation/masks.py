@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from ..checks import check_count
 from ..errors import InputError, SchemaDecodeError, SchemaWarning
@@ -89,7 +89,7 @@ def accepts(grammar: Grammar, tokens: Iterable[int]) -> bool:
     return all(map(matcher.advance, tokens)) and matcher.complete
 
 
-def score_case(case: MaskCase, tokenizer: Any, key_order: Literal["schema", "any"]) -> dict[str, Any]:
+def score_case(case: MaskCase, tokenizer: Any, key_order: Any) -> dict[str, Any]:
     """A schema passes when it compiles, every valid instance is accepted, and no invalid one is."""
     row: dict[str, Any] = {"name": case.name, "split": case.split, "guarded": False}
     if case.unreadable:
@@ -116,7 +116,7 @@ def evaluate_masks(
     path: PathLike,
     tokenizer: Any = DEFAULT_MODEL,
     *,
-    key_order: Literal["schema", "any"] | None = None,
+    key_order: str | None = None,
     every: int = 1,
     report: PathLike | None = None,
     progress: bool = True,
