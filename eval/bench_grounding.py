@@ -2,7 +2,6 @@
 
     python eval/bench_grounding.py accuracy DATA [--sets weather] [--arms plain grounded] [--examples 4]
     python eval/bench_grounding.py chunks DATA       posts joined into documents of 40, against one by one
-    python eval/bench_grounding.py flag-cost DATA    a job's time with the flag, over its time without
     python eval/bench_grounding.py copies            one long value that belongs in several fields
     python eval/bench_grounding.py binding           a source of 100,000 characters, over one of 10,000
     python eval/bench_grounding.py long              a document of a million characters, over one of 100,000
@@ -15,25 +14,20 @@ import argparse
 import json
 import random
 import resource
-import statistics
 import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 from bench_scale import in_new_process, save_model
 from made_up import ORDER, TEXT, WORDS, orders, record
 from transformers import AutoTokenizer
 
 from schemadecode import Engine, Penalty, compile_schema, extract
-from schemadecode.decoding.decoders.json_decoder import JsonDecoder
 from schemadecode.evaluation.metrics.scores import flag_counts, measures, row_tally, total
-from schemadecode.sampling.row import Pick
 from schemadecode.text.passages import flattened
 
 Row = dict[str, Any]
@@ -110,35 +104,6 @@ def chunks(given: argparse.Namespace) -> Iterator[Row]:
     yield {"run": "one by one"} | scored(engine, posts, **settings, grounded=True)[0]
 
 
-class _NoRawLogprobs:
-    def __init__(self, logits: Any) -> None:
-        pass
-
-    def picks(self, rows: Any, tokens: Any, logprobs: Any, tops: list[int]) -> list[Pick]:
-        return [Pick(*each) for each in zip(tokens.tolist(), logprobs.tolist(), strict=True)]
-
-
-def flag_cost(given: argparse.Namespace) -> Iterator[Row]:
-    rows, settings = labelled(given, "restaurants")
-
-    def seconds(has_flag: bool, some: list[Row]) -> float:
-        with ExitStack() as stack, Engine(given.model, dtype=given.dtype) as fresh:
-            if not has_flag:
-                stack.enter_context(mock.patch("schemadecode.scheduling.picking.RawLogprobs", _NoRawLogprobs))
-                stack.enter_context(
-                    mock.patch(f"{JsonDecoder.__module__}.is_worth_checking", lambda *_: False)
-                )
-                stack.enter_context(mock.patch.object(JsonDecoder, "_hear", lambda *_: False))
-            return timed(lambda: extract(some, model=fresh, **settings))[1]
-
-    seconds(True, rows[:2])
-    ratios = []
-    for turn in range(given.turns):
-        times = {has_flag: seconds(has_flag, rows) for has_flag in (True, False)[:: (-1) ** turn]}
-        ratios.append(round(times[True] / times[False], 3))
-    yield {"ratios": ratios, "median": statistics.median(ratios)}
-
-
 def copies(given: argparse.Namespace) -> Iterator[Row]:
     engine, (examples, cases) = Engine(given.model, dtype=given.dtype), orders(min(given.rows, 32))
     texts = [text for text, _ in cases]
@@ -193,9 +158,7 @@ def long(given: argparse.Namespace) -> Iterator[Row]:
 
 
 def main() -> None:
-    parts = {
-        part.__name__.replace("_", "-"): part for part in (accuracy, chunks, flag_cost, copies, binding, long)
-    }
+    parts = {part.__name__.replace("_", "-"): part for part in (accuracy, chunks, copies, binding, long)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("data", type=Path, nargs="?")
@@ -212,7 +175,7 @@ def main() -> None:
     parser.add_argument("--characters", type=int, default=10_000, help="scales `binding` and `long`")
     parser.add_argument("--turns", type=int, default=4)
     given = parser.parse_args()
-    if given.part in ("accuracy", "chunks", "flag-cost") and not given.data:
+    if given.part in ("accuracy", "chunks") and not given.data:
         parser.error(f"{given.part} needs the folder of the data")
     for figures in parts[given.part](given):
         print(json.dumps(figures), flush=True)

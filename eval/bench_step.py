@@ -25,8 +25,9 @@ if not importlib.util.find_spec("schemadecode"):  # a GPU machine may have the c
 
 from schemadecode.sampling.dispatch import choose_kernel, load_kernel
 from schemadecode.sampling.penalty import History
+from schemadecode.sampling.picks import Ask, picks_for
 from schemadecode.sampling.row import Row
-from schemadecode.sampling.step import pack, pack_mask
+from schemadecode.sampling.step import pack_mask
 from schemadecode.settings import Penalty, Sampling
 
 HISTORY, REPETITION, TEMPERATURE = 256, 1.3, 0.8
@@ -121,11 +122,15 @@ def measure(
     sampling = Sampling(case.temperature, top_p=case.top_p)
     histories = [History(Penalty(REPETITION), row) for row in history.tolist()]
 
-    def build() -> Any:
-        return pack(mask, [Row(row.adjustments(), sampling, rng.random()) for row in histories], device)
+    def ours() -> Any:
+        """Everything between the logits and the picks."""
+        rows = [Row(each.adjustments(), sampling, rng.random()) for each in histories]
+        return picks_for(
+            [Ask(*each) for each in zip(range(case.rows), masks, rows, strict=True)], logits, kernel
+        )
 
-    step, choose = build(), load_kernel(choose_kernel(device).name)
-    chain = stock.chain(case, torch.from_numpy(history).to(device), step.mask)
+    masks, kernel = list(mask.view(np.uint8)), load_kernel(choose_kernel(device).name)
+    chain = stock.chain(case, torch.from_numpy(history).to(device), torch.from_numpy(mask).to(device))
     peer_logits, read_logits = (
         logits.clone(),
         logits.clone(),
@@ -133,16 +138,14 @@ def measure(
     times = median_milliseconds(
         {
             "stock_ms": lambda: chain(peer_logits),
-            "ours_ms": lambda: choose(logits, step),
+            "ours_ms": ours,
             "read_ms": lambda: read_logits.amax(-1),
-            "packing_ms": build,
         },
         max(3, rounds * 32 // max(32, case.rows)),
         device,
     )
     ratios = {
         "ratio": times["stock_ms"] / times["ours_ms"],
-        "ratio_with_packing": times["stock_ms"] / (times["ours_ms"] + times["packing_ms"]),
         "over_one_read": times["ours_ms"] / times["read_ms"],
     }
     return asdict(case) | {name: round(value, 3) for name, value in (times | ratios).items()}
@@ -176,7 +179,7 @@ def main() -> None:
         print(json.dumps(report | {"cases": cases}, indent=2))
         return
     print(*(f"{name}: {value}" for name, value in report.items()), sep="\n")
-    columns = ["stock_ms", "ours_ms", "ratio", "ratio_with_packing", "over_one_read"]
+    columns = ["stock_ms", "ours_ms", "ratio", "over_one_read"]
     print(" " * 22, *(f"{column:>18}" for column in columns))
     for case in cases:
         print(f"{case['name']:22}", *(f"{case[column]:18.2f}" for column in columns))

@@ -13,8 +13,8 @@ from ..decoding.protocol import Decoder
 from ..decoding.roles import plain_tokens_end_alike
 from ..devices import upload
 from ..errors import GenerationError
-from ..sampling.raw_logprobs import RawLogprobs
-from ..sampling.reference import score
+from ..sampling.picks import Ask, picks_for
+from ..sampling.reference import choose, score
 from ..sampling.row import Pick
 from ..sampling.step import pack_rows
 
@@ -42,15 +42,12 @@ def filtered_scores(rows: list[Candidates], logits: torch.Tensor) -> torch.Tenso
         allowed[row.certain] = True
     undecided = {index: row.decoder for index, row in enumerate(rows) if row.decoder}
     result = torch.zeros_like(logits, dtype=torch.float32)
-    raw = RawLogprobs(logits)
-    _hear_forced(rows, raw, logits.device)
+    _hear_forced(rows, logits)
     while undecided:
         (indices,) = upload([np.array(list(undecided))], logits.device)
-        logprobs, scores = _scores(list(undecided.values()), logits.index_select(0, indices))
+        picks, scores = _scores(list(undecided.values()), logits.index_select(0, indices))
         result.index_copy_(0, indices, scores)
         top = scores.topk(min(_MOST_CANDIDATES, scores.shape[1]))
-        best = scores.argmax(1)  # of equal scores, the one that the host will take
-        picks = raw.picks(indices, best, logprobs.gather(1, best[:, None])[:, 0], [0] * len(undecided))
         for index, pick, tokens, values in zip(
             list(undecided), picks, top.indices.tolist(), top.values.tolist(), strict=True
         ):
@@ -88,21 +85,22 @@ def _filter(
     return None
 
 
-def _hear_forced(rows: list[Candidates], raw: RawLogprobs, device: torch.device) -> None:
+def _hear_forced(rows: list[Candidates], logits: torch.Tensor) -> None:
     checked = {index: row for index, row in enumerate(rows) if row.is_checked}
     if checked:
-        forced = np.array([row.certain[0] for row in checked.values()])
-        indices, tokens = upload([np.array(list(checked)), forced], device)
-        picks = raw.picks(indices, tokens, torch.zeros(len(checked), device=device), [0] * len(checked))
-        for row, pick in zip(checked.values(), picks, strict=True):
+        asks = [Ask.forced(index, row.certain[0]) for index, row in checked.items()]
+        for row, pick in zip(checked.values(), picks_for(asks, logits, choose), strict=True):
             row.heard.append(pick)
 
 
-def _scores(decoders: list[Decoder], logits: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+def _scores(decoders: list[Decoder], logits: torch.Tensor) -> tuple[list[Pick], torch.Tensor]:
+    """Each pick is the best token, and of equal ones the one that the host will take."""
     step = pack_rows(decoders, logits.device)
     logprobs, scores = score(logits, step)
     is_empty = logprobs[:, :1].isnan()
     if is_empty.any():
         # A ban by one of the host's own processors may have left nothing that the schema allows.
-        logprobs, scores = score(logits.masked_fill(is_empty & (logits == -torch.inf), 0), step)
-    return logprobs, scores
+        logits = logits.masked_fill(is_empty & (logits == -torch.inf), 0)
+        scores = score(logits, step)[1]
+    asks = [Ask(index, each.mask(), each.row()) for index, each in enumerate(decoders)]
+    return picks_for(asks, logits, choose), scores

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from .cpu_kernel import choose_rows
-from .step import Choice, Step
+from .step import COLUMNS, Choice, Step
 
 _STORED_AS = {torch.float32: torch.float32, torch.bfloat16: torch.int16, torch.float16: torch.uint16}
 
@@ -18,7 +18,8 @@ def choose(logits: torch.Tensor, step: Step) -> Choice:
         logits = logits.contiguous()
     (rows, width), stride = logits.shape, logits.stride(0)
     flat = logits.detach().as_strided(((rows - 1) * stride + width,), (1,)).view(_STORED_AS[logits.dtype])
-    mask, *rest = (tensor.numpy() for tensor in step)
-    tokens, logprobs = np.empty(rows, np.int32), np.empty(rows, np.float32)
-    choose_rows(rows, flat.numpy(), stride, width, mask.view(np.uint16), *rest, tokens, logprobs)
-    return Choice(torch.from_numpy(tokens), torch.from_numpy(logprobs))
+    reads, mask, *rest = (tensor.numpy() for tensor in step)
+    size = len(reads)
+    values = np.empty(size * COLUMNS + 2 * len(rest[1]), np.float32)
+    choose_rows(size, flat.numpy(), stride, width, reads, mask.view(np.uint16), *rest, values)
+    return Choice(torch.from_numpy(values), size)

@@ -1,7 +1,8 @@
 """The step on CPU, compiled by Numba.
 
-One read of a row gives each block's maximum and sums, leaving out the listed (biased or penalised) tokens.
-Those are settled one by one once the log-sum is known. The choice then re-reads only the blocks it needs.
+One read of a row gives each block's maximum and sums: of all its tokens, and of the allowed ones that are
+not listed. The listed are settled one by one once the log-sum is known. The choice then re-reads only the
+blocks that it needs.
 Scores stay on the scale of the logits, so an unlisted token's score is its logit, bit for bit.
 """
 
@@ -16,7 +17,24 @@ from numba import prange
 from . import simd
 from .penalty import BIAS, FACTOR, OFFSET
 from .simd import LANES, LOG2_E, allocating, helper, kernel, parallel_kernel
-from .step import CTRL, DRAW, INVERSE_TEMPERATURE, MIN_P, NO_TOKEN, TOP_K, TOP_P
+from .step import (
+    ALLOWED,
+    COLUMNS,
+    CTRL,
+    DRAW,
+    INVERSE_TEMPERATURE,
+    LOGPROB,
+    MIN_P,
+    NO_TOKEN,
+    RAW,
+    TOKEN,
+    TOP,
+    TOP_K,
+    TOP_P,
+    TOP_RAW,
+    UNLISTED,
+    UNLISTED_RAW,
+)
 from .threads import Threaded
 
 Array = np.ndarray
@@ -25,6 +43,7 @@ BLOCK = 512  # tokens: small enough to stay in the first-level cache between the
 _GROUPS = BLOCK // LANES
 _NOTHING = np.float32(-np.inf)
 _LEAST_WEIGHT = 2.0**-126
+_FAR = np.float32(40)  # nats: past this, a weight relative to a masked token's would lose its digits
 _BOLDNESS = np.float32(64)  # top-p first tries a cut this far above the safe one; a miss costs one more read
 
 
@@ -52,20 +71,49 @@ def _read_block(logits: Array, bits: Array, block: int, out: Array) -> Any:
 
 
 @helper
-def _sums_of_weights(values: Array, top: Any, scale: Any, logits: Array, ahead: int) -> tuple[Any, Any]:
-    """Plain, and tempered. It asks for the logits from `ahead`, so that memory works meanwhile."""
-    tops, plain_scales, scales = simd.splat(top), simd.splat(LOG2_E), simd.splat(scale)
-    plain = tempered = simd.splat(0)
-    if scale == 0 or scale == LOG2_E:
-        for at in range(0, BLOCK, LANES):
-            simd.prefetch(logits, ahead + at)
-            plain = simd.add_exp2(plain, (simd.load(values, at) - tops) * plain_scales)
-        return simd.total(plain), simd.total(plain)
-    for at in range(0, BLOCK, LANES):
-        simd.prefetch(logits, ahead + at)
-        below = simd.load(values, at) - tops
-        plain, tempered = simd.add_exp2(plain, below * plain_scales), simd.add_exp2(tempered, below * scales)
-    return simd.total(plain), simd.total(tempered)
+def _widen_block(logits: Array, bits: Array, block: int, out: Array) -> tuple[Any, Any]:
+    """Copy a block's logits to `out`. Returns their maximum, and that of those whose bit is set."""
+    start, nothing = block * BLOCK, simd.splat(_NOTHING)
+    every = allowed = nothing
+    if start + BLOCK > len(logits):
+        for offset in range(BLOCK):
+            out[offset] = simd.load_one(logits, start + offset) if start + offset < len(logits) else _NOTHING
+        for group in range(_GROUPS):
+            values = simd.load(out, group * LANES)
+            every = simd.maximum(every, values)
+            allowed = simd.maximum(allowed, simd.masked(values, bits[block * _GROUPS + group]))
+        return simd.largest(every), simd.largest(allowed)
+    for pair in range(_GROUPS // 2):
+        group, offset = block * _GROUPS + 2 * pair, 2 * pair * LANES
+        first, second = simd.load(logits, start + offset), simd.load(logits, start + offset + LANES)
+        simd.store(out, offset, first)
+        simd.store(out, offset + LANES, second)
+        every = simd.maximum(every, simd.maximum(first, second))
+        both = simd.maximum(simd.masked(first, bits[group]), simd.masked(second, bits[group + 1]))
+        allowed = simd.maximum(allowed, both)
+    return simd.largest(every), simd.largest(allowed)
+
+
+@helper
+def _sums_of_weights(values: Array, bits: Array, block: int, top: Any, logits: Array) -> tuple[Any, Any]:
+    """Of all, and of those whose bit is set. It asks for later logits, so that memory works meanwhile."""
+    tops, scales = simd.splat(top), simd.splat(LOG2_E)
+    every = allowed = simd.splat(0)
+    for group in range(_GROUPS):
+        simd.prefetch(logits, (block + 2) * BLOCK + group * LANES)
+        weights = simd.rough_exp2((simd.load(values, group * LANES) - tops) * scales)
+        every = every + weights
+        allowed = simd.add_where(allowed, weights, bits[block * _GROUPS + group])
+    return simd.total(every), simd.total(allowed)
+
+
+@helper
+def _allowed_sum(values: Array, bits: Array, block: int, top: Any, scale: Any) -> Any:
+    tops, scales, total = simd.splat(top), simd.splat(scale), simd.splat(0)
+    for group in range(_GROUPS):
+        allowed = simd.masked(simd.load(values, group * LANES), bits[block * _GROUPS + group])
+        total = simd.add_exp2(total, (allowed - tops) * scales)
+    return simd.total(total)
 
 
 @helper
@@ -76,19 +124,22 @@ def _to_weights(values: Array, top: Any, scale: Any) -> None:
 
 
 @helper
-def _scan(
-    logits: Array, bits: Array, scale: Any, buffer: Array, tops: Array, sums: Array, masses: Array
-) -> None:
-    """Fill each block's maximum, and its sums relative to that: plain, and tempered by `scale`."""
-    words = bits.view(np.uint64)
-    for block in range(len(words) * 64 // BLOCK):
-        occupied = np.uint64(0)
-        for word in range(BLOCK // 64):
-            occupied |= words[block * (BLOCK // 64) + word]
-        if occupied:
-            tops[block] = _read_block(logits, bits, block, buffer)
-            top = tops[block] if tops[block] > _NOTHING else np.float32(0)
-            sums[block], masses[block] = _sums_of_weights(buffer, top, scale, logits, (block + 2) * BLOCK)
+def _scan(logits: Array, bits: Array, scale: Any, buffer: Array, stats: Any) -> None:
+    """Fill each block's maximum, and its sums relative to that: unmasked, masked, and tempered by `scale`."""
+    raw_tops, raw_sums, tops, sums, masses = stats
+    for block in range(len(bits) // _GROUPS):
+        raw_top, top = _widen_block(logits, bits, block, buffer)
+        base = raw_top if raw_top > _NOTHING else np.float32(0)
+        raw_sum, total = _sums_of_weights(buffer, bits, block, base, logits)
+        if raw_sum != raw_sum:  # NaN, or +inf: the maxima above may have passed over a neighbour
+            top = _read_block(logits, bits, block, buffer)
+        if raw_sum != raw_sum or (top > _NOTHING and raw_top - top > _FAR):
+            total = _allowed_sum(buffer, bits, block, top if top > _NOTHING else np.float32(0), LOG2_E)
+        elif top > _NOTHING and top < raw_top:
+            total *= math.exp(raw_top - top)
+        is_tempered = scale != 0 and scale != LOG2_E and top > _NOTHING
+        masses[block] = _allowed_sum(buffer, bits, block, top, scale) if is_tempered else total
+        raw_tops[block], raw_sums[block], tops[block], sums[block] = raw_top, raw_sum, top, total
 
 
 @allocating
@@ -242,10 +293,22 @@ def _padded(length: int, value: float) -> Array:
     return np.full(-(-length // LANES) * LANES, value, np.float32)
 
 
+@helper
+def _first_at(logits: Array, bits: Array, tops: Array, buffer: Array, is_masked: bool) -> int:
+    """The first token that has the greatest of the blocks' maxima."""
+    best = _top(tops)
+    block = _index_of(tops, best)
+    if is_masked:
+        _read_block(logits, bits, block, buffer)
+    else:
+        _widen_block(logits, bits, block, buffer)
+    return block * BLOCK + _index_of(buffer, best)
+
+
 @allocating
 def _choose_row(
-    logits: Array, mask: Array, tokens: Array, terms: Array, settings: Array
-) -> tuple[int, float]:
+    logits: Array, mask: Array, tokens: Array, terms: Array, settings: Array, out: Array, listed: Array
+) -> None:
     blocks = -(-len(logits) // BLOCK)
     bits = np.zeros(blocks * _GROUPS, np.uint16)
     for group in range(len(mask)):
@@ -259,14 +322,26 @@ def _choose_row(
     scale = settings[INVERSE_TEMPERATURE] * LOG2_E
     tops, sums, masses = _padded(blocks, -np.inf), _padded(blocks, 0), _padded(blocks, 0)
     buffer = simd.aligned(1, BLOCK)[0]
-    _scan(logits, bits, scale, buffer, tops, sums, masses)
-    top = max(_top(tops), _top(scores))
+    raw_tops, raw_sums = _padded(blocks, -np.inf), _padded(blocks, 0)
+    _scan(logits, bits, scale, buffer, (raw_tops, raw_sums, tops, sums, masses))
+    top, raw_top = max(_top(tops), _top(scores)), _top(raw_tops)
     total = _weighted_sum(tops, sums, top, LOG2_E) + _weighted_sum(
         scores, _padded(len(tokens), 1), top, LOG2_E
     )
+    log_total = math.log(total) if total > 0 else np.nan
+    raw_total = _weighted_sum(raw_tops, raw_sums, raw_top, LOG2_E)
+    zero = raw_top + math.log(raw_total) if raw_total > 0 else top + log_total  # of log-probabilities
+    out[:] = np.nan
+    out[TOKEN] = out[TOP] = out[UNLISTED] = NO_TOKEN
+    out[ALLOWED], out[UNLISTED_RAW] = top + log_total - zero, _top(tops) - zero
+    if raw_total > 0:
+        out[TOP], out[TOP_RAW] = _first_at(logits, bits, raw_tops, buffer, False), raw_top - zero
+    for entry, token in enumerate(tokens):
+        listed[2 * entry], listed[2 * entry + 1] = _NOTHING, simd.load_one(logits, token) - zero
     if not total > 0:
-        return NO_TOKEN, np.nan
-    log_total = math.log(total)
+        return
+    if _top(tops) > _NOTHING:
+        out[UNLISTED] = _first_at(logits, bits, tops, buffer, True)
 
     peaks = tops.copy()
     for entry, token in enumerate(tokens):
@@ -278,6 +353,7 @@ def _choose_row(
                 score += (factor - 1) * (score - top - log_total)
             scores[entry] = score - terms[entry, OFFSET]
             peaks[token // BLOCK] = max(peaks[token // BLOCK], scores[entry])
+            listed[2 * entry] = scores[entry] - zero
 
     best = _top(peaks)
     if scale == 0:
@@ -285,13 +361,13 @@ def _choose_row(
         _block_scores(logits, bits, tokens, scores, block, np.intp(0), buffer)
         chosen = block * BLOCK + _index_of(buffer, best)
     else:
-        listed = scores.copy()
-        _to_weights(listed, best, scale)
+        weights = scores.copy()
+        _to_weights(weights, best, scale)
         _to_weights(tops, best, scale)
         for block in range(blocks):
             masses[block] *= tops[block]
         for entry, token in enumerate(tokens):
-            masses[token // BLOCK] += listed[entry]
+            masses[token // BLOCK] += weights[entry]
         mass = 0.0
         for each in masses:
             mass += each
@@ -304,10 +380,13 @@ def _choose_row(
             chosen = block * BLOCK + _pick(buffer, point)[0]
 
     logit = simd.load_one(logits, chosen)
+    out[TOKEN], out[RAW] = chosen, logit - zero
+    if not raw_total > 0:
+        out[TOP], out[TOP_RAW] = chosen, out[RAW]
     for entry, token in enumerate(tokens):
         if token == chosen:
             logit += terms[entry, BIAS]
-    return chosen, logit - top - log_total
+    out[LOGPROB] = logit - top - log_total
 
 
 @kernel
@@ -317,23 +396,26 @@ def _choose_rows(
     logits: Array,
     stride: int,
     width: int,
+    reads: Array,
     mask: Array,
     starts: Array,
     tokens: Array,
     terms: Array,
     settings: Array,
-    chosen: Array,
-    logprobs: Array,
+    values: Array,
 ) -> None:
     """`logits` is flat, with `stride` between rows, so that a slice of a larger tensor needs no copy."""
-    for row in range(part, len(chosen), parts):
-        first, last = starts[row], starts[row + 1]
-        chosen[row], logprobs[row] = _choose_row(
-            logits[row * stride : row * stride + width],
+    listed = values[len(reads) * COLUMNS :]
+    for row in range(part, len(reads), parts):
+        first, last, start = starts[row], starts[row + 1], reads[row] * stride
+        _choose_row(
+            logits[start : start + width],
             mask[row],
             tokens[first:last],
             terms[first:last],
             settings[row],
+            values[row * COLUMNS : (row + 1) * COLUMNS],
+            listed[2 * first : 2 * last],
         )
 
 
@@ -343,28 +425,17 @@ def _choose_all_rows(
     logits: Array,
     stride: int,
     width: int,
+    reads: Array,
     mask: Array,
     starts: Array,
     tokens: Array,
     terms: Array,
     settings: Array,
-    chosen: Array,
-    logprobs: Array,
+    values: Array,
 ) -> None:
     for part in prange(parts):
         _choose_rows(
-            np.intp(part),
-            parts,
-            logits,
-            stride,
-            width,
-            mask,
-            starts,
-            tokens,
-            terms,
-            settings,
-            chosen,
-            logprobs,
+            np.intp(part), parts, logits, stride, width, reads, mask, starts, tokens, terms, settings, values
         )
 
 

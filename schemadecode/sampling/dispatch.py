@@ -57,8 +57,7 @@ def agrees_with_reference(kernel: Kernel, device: torch.device) -> bool:
     rows = [Row(each.adjustments(), way, random.random()) for each, way in zip(histories, ways, strict=True)]
     found = kernel(logits.to(device), pack(masks, rows, device))
     expected = load_kernel("torch")(logits, pack(masks, rows))
-    are_close = torch.allclose(found.logprobs.cpu(), expected.logprobs, atol=1e-3)
-    return are_close and torch.equal(found.tokens.cpu(), expected.tokens)
+    return torch.allclose(found.values.cpu(), expected.values, rtol=0, atol=1e-3)
 
 
 @cache

@@ -26,6 +26,15 @@ _INVERSE_TEMPERATURE, _TOP_K, _TOP_P, _MIN_P, _DRAW, _CTRL = map(
     tl.constexpr,
     (layout.INVERSE_TEMPERATURE, layout.TOP_K, layout.TOP_P, layout.MIN_P, layout.DRAW, layout.CTRL),
 )
+_TOKEN, _LOGPROB, _RAW, _ALLOWED = map(
+    tl.constexpr, (layout.TOKEN, layout.LOGPROB, layout.RAW, layout.ALLOWED)
+)
+_TOP, _TOP_RAW, _UNLISTED, _UNLISTED_RAW = map(
+    tl.constexpr, (layout.TOP, layout.TOP_RAW, layout.UNLISTED, layout.UNLISTED_RAW)
+)
+_COLUMNS = tl.constexpr(layout.COLUMNS)
+# For each block: the maximum, the sum and the tempered sum of its unlisted tokens, then the unmasked two.
+_STATS = tl.constexpr(5)
 
 
 @triton.jit
@@ -40,7 +49,7 @@ def _entries_below(tokens, first, last, bound):
 
 @triton.jit
 def _read_block(logits, mask, tokens, first, last, width, block, BLOCK: tl.constexpr):
-    """A block's logits, with -inf for the tokens that are masked or listed, and its range of entries."""
+    """A block with -inf for masked or listed tokens, the same untouched, and its range of entries."""
     low = _entries_below(tokens, first, last, block * BLOCK)
     high = _entries_below(tokens, low, last, (block + 1) * BLOCK)
     word = block * (BLOCK // 32) + tl.arange(0, BLOCK // 32)
@@ -51,17 +60,18 @@ def _read_block(logits, mask, tokens, first, last, width, block, BLOCK: tl.const
         bits &= ~tl.sum(tl.where(token >> 5 == word[:, None], 1 << (token & 31), 0), 1)
     lane = tl.arange(0, 32)[None, :]
     ids = word[:, None] * 32 + lane
-    values = tl.load(logits + ids, ids < width, _NOTHING).to(tl.float32)
-    values = tl.where((bits[:, None] >> lane) & 1 != 0, values, _NOTHING)
-    return tl.reshape(values, [BLOCK]), low, high
+    raw = tl.load(logits + ids, ids < width, _NOTHING).to(tl.float32)
+    values = tl.where((bits[:, None] >> lane) & 1 != 0, raw, _NOTHING)
+    return tl.reshape(values, [BLOCK]), tl.reshape(raw, [BLOCK]), low, high
 
 
 @triton.jit
-def scan(logits, stride, width, mask, starts, tokens, settings, stats, BLOCK: tl.constexpr):
+def scan(logits, stride, width, reads, mask, starts, tokens, settings, stats, BLOCK: tl.constexpr):
     block, row = tl.program_id(0), tl.program_id(1).to(tl.int64)
     first, last = tl.load(starts + row), tl.load(starts + row + 1)
     row_mask = mask + row * tl.cdiv(width, 32)
-    values, _, _ = _read_block(logits + row * stride, row_mask, tokens, first, last, width, block, BLOCK)
+    logits += tl.load(reads + row).to(tl.int64) * stride
+    values, raw, _, _ = _read_block(logits, row_mask, tokens, first, last, width, block, BLOCK)
     top = tl.max(values)
     values -= tl.where(top > _NOTHING, top, 0.0)
     total = tl.sum(tl.exp(values))
@@ -69,10 +79,13 @@ def scan(logits, stride, width, mask, starts, tokens, settings, stats, BLOCK: tl
     scale = tl.load(settings + row * 6 + _INVERSE_TEMPERATURE)
     if (scale != 0) & (scale != 1):
         mass = tl.sum(tl.exp(values * scale))
-    out = stats + (row * tl.num_programs(0) + block) * 3
+    out = stats + (row * tl.num_programs(0) + block) * _STATS
     tl.store(out, top)
     tl.store(out + 1, total)
     tl.store(out + 2, mass)
+    raw_top = tl.max(raw)
+    tl.store(out + 3, raw_top)
+    tl.store(out + 4, tl.sum(tl.exp(raw - tl.where(raw_top > _NOTHING, raw_top, 0.0))))
 
 
 @triton.jit
@@ -87,11 +100,20 @@ def _biased(logits, mask, tokens, terms, entry, last):
 @triton.jit
 def _block_scores(row, block, BLOCK: tl.constexpr):
     logits, mask, tokens, scores, first, last, width = row
-    values, low, high = _read_block(logits, mask, tokens, first, last, width, block, BLOCK)
+    values, _, low, high = _read_block(logits, mask, tokens, first, last, width, block, BLOCK)
     ids = block * BLOCK + tl.arange(0, BLOCK)
     for entry in range(low, high):
         values = tl.where(ids == tl.load(tokens + entry), tl.load(scores + entry), values)
     return values
+
+
+@triton.jit
+def _first_at(row, tops, UNMASKED: tl.constexpr, BLOCK: tl.constexpr):
+    """The first token that has the greatest of the blocks' maxima."""
+    logits, mask, tokens, _, first, last, width = row
+    block = tl.argmax(tops, 0)
+    values, raw, _, _ = _read_block(logits, mask, tokens, first, last, width, block, BLOCK)
+    return block * BLOCK + tl.argmax(raw if UNMASKED else values, 0)
 
 
 @triton.jit
@@ -164,30 +186,35 @@ def _draw(row, settings, peaks, masses, best, scale, BLOCK: tl.constexpr):
 
 @triton.jit
 def settle(
-    logits, stride, width, mask, starts, tokens, terms, settings, stats, scores, chosen, logprobs,
+    logits, stride, width, reads, mask, starts, tokens, terms, settings, stats, scores, values,
     BLOCK: tl.constexpr, BLOCKS: tl.constexpr,
 ):  # fmt: skip
     index = tl.program_id(0).to(tl.int64)
-    logits += index * stride
+    logits += tl.load(reads + index).to(tl.int64) * stride
+    out, listed = values + index * _COLUMNS, values + tl.num_programs(0) * _COLUMNS
     mask += index * tl.cdiv(width, 32)
     settings += index * 6
     first, last = tl.load(starts + index), tl.load(starts + index + 1)
     blocks = tl.arange(0, BLOCKS)
     exists = blocks * BLOCK < width
-    stats += index * tl.cdiv(width, BLOCK) * 3
-    tops = tl.load(stats + blocks * 3, exists, _NOTHING)
+    stats += index * tl.cdiv(width, BLOCK) * _STATS
+    tops = tl.load(stats + blocks * _STATS, exists, _NOTHING)
 
     top = tl.max(tops)
     for start in range(first, last, 256):
         top = tl.maximum(
             top, tl.max(_biased(logits, mask, tokens, terms, start + tl.arange(0, 256), last)[1])
         )
-    total = tl.sum(tl.load(stats + blocks * 3 + 1, exists, 0.0) * tl.exp(tops - top))
+    total = tl.sum(tl.load(stats + blocks * _STATS + 1, exists, 0.0) * tl.exp(tops - top))
     for start in range(first, last, 256):
         total += tl.sum(
             tl.exp(_biased(logits, mask, tokens, terms, start + tl.arange(0, 256), last)[1] - top)
         )
     log_total = tl.log(total)
+    raw_tops = tl.load(stats + blocks * _STATS + 3, exists, _NOTHING)
+    raw_top = tl.max(raw_tops)
+    raw_total = tl.sum(tl.load(stats + blocks * _STATS + 4, exists, 0.0) * tl.exp(raw_tops - raw_top))
+    zero = tl.where(raw_total > 0, raw_top + tl.log(raw_total), top + log_total)  # of log-probabilities
 
     peaks = tops
     ctrl = tl.load(settings + _CTRL) != 0
@@ -200,19 +227,21 @@ def settle(
         score -= tl.load(terms + entry * 3 + _OFFSET, entry < last, 0.0)
         score = tl.where(logit > _NOTHING, score, _NOTHING)
         tl.store(scores + entry, score, entry < last)
+        tl.store(listed + 2 * entry, tl.where(score > _NOTHING, score - zero, _NOTHING), entry < last)
+        tl.store(listed + 2 * entry + 1, tl.load(logits + token).to(tl.float32) - zero, entry < last)
         inside = token[None, :] // BLOCK == blocks[:, None]
         peaks = tl.maximum(peaks, tl.max(tl.where(inside, score[None, :], _NOTHING), 1))
     tl.debug_barrier()  # other threads of this program read those scores
 
     row = logits, mask, tokens, scores, first, last, width
     best, scale = tl.max(peaks), tl.load(settings + _INVERSE_TEMPERATURE)
-    choice, logprob = tl.full([], _NO_TOKEN, tl.int32), total
+    choice, logprob, logit_of_choice = tl.full([], _NO_TOKEN, tl.int32), total, total
     if total > 0:
         if scale == 0:
             block = tl.argmax(peaks, 0)
             choice = block * BLOCK + tl.argmax(_block_scores(row, block, BLOCK), 0)
         else:
-            masses = tl.load(stats + blocks * 3 + 2, exists, 0.0) * tl.exp((tops - best) * scale)
+            masses = tl.load(stats + blocks * _STATS + 2, exists, 0.0) * tl.exp((tops - best) * scale)
             for start in range(first, last, _TILE):
                 entry = start + tl.arange(0, _TILE)
                 inside = tl.load(tokens + entry, entry < last, 0)[None, :] // BLOCK == blocks[:, None]
@@ -221,23 +250,35 @@ def settle(
             choice = _draw(row, settings, peaks, masses, best, scale, BLOCK)
         own = _entries_below(tokens, first, last, choice)
         bias = tl.load(terms + own * 3 + _BIAS, tl.load(tokens + own, own < last, -1) == choice, 0.0)
-        logprob = tl.load(logits + choice).to(tl.float32) + bias - top - log_total
-    tl.store(chosen + index, choice)
-    tl.store(logprobs + index, logprob)
+        logit_of_choice = tl.load(logits + choice).to(tl.float32)
+        logprob = logit_of_choice + bias - top - log_total
+    favourite, unlisted = choice, tl.full([], _NO_TOKEN, tl.int32)
+    if raw_total > 0:
+        favourite = _first_at(row, raw_tops, 1, BLOCK)
+    if tl.max(tops) > _NOTHING:
+        unlisted = _first_at(row, tops, 0, BLOCK)
+    tl.store(out + _TOKEN, choice.to(tl.float32))
+    tl.store(out + _LOGPROB, logprob)
+    tl.store(out + _RAW, logit_of_choice - zero)
+    tl.store(out + _ALLOWED, top + log_total - zero)
+    tl.store(out + _TOP, favourite.to(tl.float32))
+    tl.store(out + _TOP_RAW, tl.where(raw_total > 0, raw_top, logit_of_choice) - zero)
+    tl.store(out + _UNLISTED, unlisted.to(tl.float32))
+    tl.store(out + _UNLISTED_RAW, tl.max(tops) - zero)
 
 
 def choose(logits: torch.Tensor, step: Step, block: int = BLOCK) -> Choice:
     if logits.stride(1) != 1:
         logits = logits.contiguous()
-    (rows, width), device = logits.shape, logits.device
+    rows, width, device = len(step.rows), logits.shape[1], logits.device
     blocks = triton.cdiv(width, block)
-    stats = torch.empty(rows, blocks, 3, dtype=torch.float32, device=device)
+    stats = torch.empty(rows, blocks, _STATS.value, dtype=torch.float32, device=device)
     scores = torch.empty(len(step.tokens), dtype=torch.float32, device=device)
-    choice = Choice(*(torch.empty(rows, dtype=kind, device=device) for kind in (torch.int32, torch.float32)))
-    shared = logits, logits.stride(0), width, step.mask, step.starts, step.tokens
+    values = torch.empty(rows * layout.COLUMNS + 2 * len(scores), dtype=torch.float32, device=device)
+    shared = logits, logits.stride(0), width, step.rows, step.mask, step.starts, step.tokens
     with torch.cuda.device_of(logits):
         scan[blocks, rows](*shared, step.settings, stats, block)
         settle[rows,](
-            *shared, step.terms, step.settings, stats, scores, *choice, block, triton.next_power_of_2(blocks)
+            *shared, step.terms, step.settings, stats, scores, values, block, triton.next_power_of_2(blocks)
         )
-    return choice
+    return Choice(values, rows)

@@ -21,6 +21,16 @@ class Adjustments(NamedTuple):
     tokens: np.ndarray = np.zeros(0, np.int32)  # int32 [entries], ascending
     terms: np.ndarray = np.zeros((0, 3), np.float32)  # float32 [entries, 3]
 
+    def listing(self, tokens: np.ndarray) -> Adjustments:
+        """With further tokens, whose scores stay as they are."""
+        if len(self.tokens):
+            tokens = np.union1d(self.tokens, tokens)
+        terms = np.zeros((len(tokens), 3), np.float32)
+        terms[:, FACTOR] = 1
+        if len(self.tokens):
+            terms[tokens.searchsorted(self.tokens)] = self.terms
+        return Adjustments(tokens, terms)
+
 
 class History:
     """The tokens inside the penalty's window, with each one's terms kept up to date as tokens are added."""

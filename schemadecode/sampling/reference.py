@@ -15,24 +15,51 @@ from .step import CTRL, NO_TOKEN, Choice, Step, pack, pack_mask
 
 
 def choose(logits: torch.Tensor, step: Step) -> Choice:
-    logprobs, scores = score(logits, step)
-    inverse_temperature, *_, draw, _ = step.settings.unbind(1)
-    tokens = scores.argmax(1)
+    logits = logits.index_select(0, step.rows).float()
+    biased, logprobs, scores = _scored(logits, step)
+    inverse_temperature, *_, draw, ctrl = step.settings.unbind(1)
+    tokens = scores.argmax(1, keepdim=True)
     if inverse_temperature.any():
         cumulative = weights(scores, step).cumsum(1)
         drawn = (cumulative <= draw[:, None] * cumulative[:, -1:]).sum(1).clamp(max=logits.shape[1] - 1)
-        tokens = torch.where(inverse_temperature > 0, drawn, tokens)
-    chosen = logprobs.gather(1, tokens[:, None])[:, 0]
-    return Choice(torch.where(chosen.isnan(), NO_TOKEN, tokens).int(), chosen)
+        tokens = torch.where(inverse_temperature[:, None] > 0, drawn[:, None], tokens)
+    chosen = logprobs.gather(1, tokens)
+
+    allowed, total = biased.logsumexp(1, keepdim=True), logits.logsumexp(1, keepdim=True)
+    top = torch.where(total.isfinite(), logits.argmax(1, keepdim=True), tokens)
+    total = torch.where(total.isfinite(), total, allowed)
+    raw = logits - total
+    scores = scores + torch.where(ctrl[:, None] > 0, 0, allowed) - total
+    scores = torch.where(biased > -torch.inf, scores, -torch.inf)
+    listed = _listed(step)
+    entries = torch.stack([scores[listed], raw[listed]], 1)
+    biased[listed] = -torch.inf
+    best, unlisted = biased.max(1, keepdim=True)
+    columns = [
+        *(torch.where(chosen.isnan(), NO_TOKEN, tokens), chosen, raw.gather(1, tokens), allowed - total),
+        *(top, raw.gather(1, top), torch.where(best > -torch.inf, unlisted, NO_TOKEN), best - total),
+    ]
+    found = torch.cat([column.float() for column in columns], 1)
+    return Choice(torch.cat([found.flatten(), entries.flatten()]), len(found))
 
 
 def score(logits: torch.Tensor, step: Step) -> tuple[torch.Tensor, torch.Tensor]:
-    """The log-probabilities among the allowed tokens, and the scores after the penalty."""
+    """The log-probabilities among the allowed tokens, and the scores after the penalty, row for row."""
+    return _scored(logits, step)[1:]
+
+
+def _listed(step: Step) -> tuple[torch.Tensor, torch.Tensor]:
+    """Each entry's row and token."""
+    return torch.repeat_interleave(
+        step.starts.diff().long(), output_size=len(step.tokens)
+    ), step.tokens.long()
+
+
+def _scored(logits: torch.Tensor, step: Step) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
     device = logits.device
     bits = step.mask[:, :, None] >> torch.arange(32, device=device, dtype=torch.int32)
     allowed = (bits & 1).bool().flatten(1)[:, : logits.shape[1]]
-    rows = torch.repeat_interleave(step.starts.diff().long(), output_size=len(step.tokens))
-    listed = rows, step.tokens.long()
+    listed = rows, _ = _listed(step)
     bias, factor, offset = step.terms.unbind(1)
     ctrl = step.settings[:, CTRL] > 0
 
@@ -42,7 +69,7 @@ def score(logits: torch.Tensor, step: Step) -> tuple[torch.Tensor, torch.Tensor]
     scores = torch.where(ctrl[:, None], biased, logprobs)
     before = scores[listed]
     scores[listed] = torch.where(ctrl[rows] & (before > 0), before / factor, before * factor) - offset
-    return logprobs, scores
+    return biased, logprobs, scores
 
 
 def weights(scores: torch.Tensor, step: Step) -> torch.Tensor:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import numpy as np
+
 from ..settings import Sampling
 from .penalty import Adjustments
 
@@ -14,6 +16,13 @@ class Row(NamedTuple):
     draw: float = 0.0  # uniform in [0, 1): the token is the one at this point of the cumulative distribution
     ctrl: bool = False
     top: int = 0  # how many of the likeliest tokens the pick should list
+    watched: np.ndarray | None = None  # int32, ascending: the tokens that the pick should have as rivals
+
+
+class Rival(NamedTuple):
+    score: float  # `raw`, after the bias and the penalty
+    raw: float
+    token: int
 
 
 class Pick(NamedTuple):
@@ -22,3 +31,6 @@ class Pick(NamedTuple):
     raw: float = 0.0  # the model's own log-probability, among all tokens
     unmasked_top: int | None = None  # if it is likelier than all the allowed tokens together
     top: tuple[tuple[int, float], ...] = ()  # tokens, with their own log-probabilities
+    allowed: float = 0.0  # the log-probability of all allowed tokens together, after the bias
+    # If tokens are watched: each allowed one that is watched or adjusted, and the best other. Best first.
+    rivals: tuple[Rival, ...] = ()

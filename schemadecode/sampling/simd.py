@@ -250,6 +250,19 @@ def exp2(builder: Any, power: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", power, _floats(-125)), _floats(0), result)
 
 
+@_operation(_vector(_vector))
+def rough_exp2(builder: Any, power: Any) -> Any:
+    """For sums, to which it does not matter that a power below -125 gives not quite 0."""
+    return builder.fmul(*_exp2_factors(builder, power))
+
+
+@_operation(_vector(_vector, _vector, types.uint16))
+def add_where(builder: Any, total: Any, vector: Any, bits: Any) -> Any:
+    """Adds in each lane whose bit is set."""
+    keep = builder.bitcast(bits, ir.VectorType(ir.IntType(1), LANES))
+    return builder.select(keep, builder.fadd(total, vector), total)
+
+
 @_operation(_vector(_vector, _vector))
 def add_exp2(builder: Any, total: Any, power: Any) -> Any:
     """total + 2^power, in fewer instructions."""

@@ -1,4 +1,8 @@
-"""The inputs and outputs that the three implementations of the step share."""
+"""The inputs and outputs that the three implementations of the step share.
+
+A row lists the tokens that it biases, penalises or watches. From one read of its logits the step gives the
+pick, the model's own total and top token, each listed token's score, and the best token that is not listed.
+"""
 
 from __future__ import annotations
 
@@ -10,10 +14,16 @@ import numpy as np
 import torch
 
 from ..devices import upload
+from .penalty import Adjustments
 from .row import Row
 
 # Columns of Step.settings.
 INVERSE_TEMPERATURE, TOP_K, TOP_P, MIN_P, DRAW, CTRL = range(6)
+# Columns of Choice.rows. LOGPROB is among the allowed tokens, after the bias and before the penalty.
+# The others are the model's own log-probabilities: of the pick, of all allowed tokens (after the bias),
+# of the top token with no mask, and of the best allowed token that is not listed.
+TOKEN, LOGPROB, RAW, ALLOWED, TOP, TOP_RAW, UNLISTED, UNLISTED_RAW = range(8)
+COLUMNS = 8
 
 # The token of a row whose allowed logits hold NaN or +inf, or nothing above -inf.
 NO_TOKEN = -1
@@ -22,6 +32,7 @@ _CPU = torch.device("cpu")
 
 
 class Step(NamedTuple):
+    rows: torch.Tensor  # int32 [rows]; the row of the logits that each reads
     mask: torch.Tensor  # int32 [rows, ceil(vocabulary / 32)]; bit i % 32 of word i // 32 allows token i
     starts: torch.Tensor  # int32 [rows + 1]; row r owns the entries from starts[r] to starts[r + 1]
     tokens: torch.Tensor  # int32 [entries], ascending within a row
@@ -30,8 +41,30 @@ class Step(NamedTuple):
 
 
 class Choice(NamedTuple):
-    tokens: torch.Tensor  # int32 [rows]
-    logprobs: torch.Tensor  # float32 [rows]; among the allowed tokens, after the bias and before the penalty
+    """In one tensor, so that one transfer brings it back. float32 holds every token id exactly.
+
+    If a masked logit is NaN or +inf, the allowed tokens stand for all.
+    """
+
+    values: torch.Tensor  # float32 [rows * COLUMNS + entries * 2]
+    size: int  # rows
+
+    @property
+    def rows(self) -> torch.Tensor:
+        return self.values[: self.size * COLUMNS].view(-1, COLUMNS)
+
+    @property
+    def listed(self) -> torch.Tensor:
+        """[entries, 2]: the score on the scale of RAW, which is -inf if the token is masked, and its RAW."""
+        return self.values[self.size * COLUMNS :].view(-1, 2)
+
+    @property
+    def tokens(self) -> torch.Tensor:
+        return self.rows[:, TOKEN].int()
+
+    @property
+    def logprobs(self) -> torch.Tensor:
+        return self.rows[:, LOGPROB]
 
 
 class RowSource(Protocol):
@@ -43,12 +76,19 @@ class RowSource(Protocol):
 Kernel = Callable[[torch.Tensor, Step], Choice]
 
 
-def pack(mask: np.ndarray, rows: Sequence[Row], device: torch.device = _CPU) -> Step:
-    tokens, terms = zip(*(row.adjustments for row in rows), strict=True)
+def arrange(mask: np.ndarray, rows: Sequence[Row], indices: Sequence[int] | None = None) -> list[np.ndarray]:
+    """The fields of a `Step`, on the host. By default row `i` reads row `i` of the logits."""
+    tokens, terms = zip(*map(_entries, rows), strict=True)
     starts = np.array([0, *accumulate(map(len, tokens))], np.int32)
     settings = np.array([_settings(row) for row in rows], np.float32)
-    arrays = mask, starts, np.concatenate(tokens), np.concatenate(terms), settings
-    return Step(*upload(arrays, device))
+    reads = np.array(range(len(rows)) if indices is None else indices, np.int32)
+    return [reads, mask, starts, np.concatenate(tokens), np.concatenate(terms), settings]
+
+
+def pack(
+    mask: np.ndarray, rows: Sequence[Row], device: torch.device = _CPU, indices: Sequence[int] | None = None
+) -> Step:
+    return Step(*upload(arrange(mask, rows, indices), device))
 
 
 def pack_rows(sources: Sequence[RowSource], device: torch.device = _CPU) -> Step:
@@ -60,6 +100,10 @@ def pack_mask(allowed: np.ndarray) -> np.ndarray:
     """bool [..., vocabulary] to int32 [..., words]."""
     padding = [(0, 0)] * (allowed.ndim - 1) + [(0, -allowed.shape[-1] % 32)]
     return np.packbits(np.pad(allowed, padding), axis=-1, bitorder="little").view(np.int32)
+
+
+def _entries(row: Row) -> Adjustments:
+    return row.adjustments if row.watched is None else row.adjustments.listing(row.watched)
 
 
 def _settings(row: Row) -> tuple[float, ...]:

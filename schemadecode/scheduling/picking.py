@@ -6,13 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-import numpy as np
 import torch
 
-from ..devices import upload
-from ..sampling.raw_logprobs import RawLogprobs
-from ..sampling.row import Pick, Row
-from ..sampling.step import NO_TOKEN, Kernel, pack
+from ..sampling.picks import Ask, picks_for
+from ..sampling.row import Pick
+from ..sampling.step import NO_TOKEN, Kernel
 from .sequence import Sequence
 
 
@@ -35,15 +33,12 @@ class StepLogits(NamedTuple):
 class _Check(NamedTuple):
     sequence: Sequence
     at: int
-    token: int
-    logits: int
+    ask: Ask
 
 
 class _Turn(NamedTuple):
     step: StepLogits
-    mask: np.ndarray
-    row: Row
-    logits: int
+    ask: Ask
 
 
 @contextmanager
@@ -56,7 +51,6 @@ def _alone(sequence: Sequence) -> Iterator[None]:
 
 def pick_tokens(computed: list[StepLogits], logits: torch.Tensor, kernel: Kernel) -> None:
     """Offers each decoder picks for as long as the pass has logits for where it stands."""
-    raw = RawLogprobs(logits)
     while True:
         checks: list[_Check] = []
         turns: list[_Turn] = []
@@ -66,7 +60,7 @@ def pick_tokens(computed: list[StepLogits], logits: torch.Tensor, kernel: Kernel
                 turns += _turn(step)
         if not checks and not turns:
             return
-        picks = _picks(turns, checks, logits, raw, kernel)
+        picks = picks_for([each.ask for each in (*turns, *checks)], logits, kernel)
         for check, pick in zip(checks, picks[len(turns) :], strict=True):
             with _alone(check.sequence):
                 check.sequence.decoder.check(check.at, pick)
@@ -79,7 +73,7 @@ def _checks(step: StepLogits) -> list[_Check]:
     decoder = step.sequence.decoder
     rows = {index: step.row_at(decoder.stream, index) for index in decoder.unchecked}
     return [
-        _Check(step.sequence, index, decoder.stream[index], row)
+        _Check(step.sequence, index, Ask.forced(row, decoder.stream[index]))
         for index, row in rows.items()
         if row is not None
     ]
@@ -88,31 +82,12 @@ def _checks(step: StepLogits) -> list[_Check]:
 def _turn(step: StepLogits) -> list[_Turn]:
     sequence = step.sequence
     row = step.next_row()
-    return [] if row is None else [_Turn(step, sequence.decoder.mask(), sequence.row(), row)]
-
-
-def _picks(
-    turns: list[_Turn], checks: list[_Check], logits: torch.Tensor, raw: RawLogprobs, kernel: Kernel
-) -> list[Pick]:
-    """For the turns, then for the checks. A forced token is a pick from a mask of one."""
-    indices = [turn.logits for turn in turns] + [check.logits for check in checks]
-    forced = np.array([check.token for check in checks], np.int32)
-    rows, tokens = upload([np.array(indices, np.int64), forced], logits.device)
-    logprobs = torch.zeros_like(tokens, dtype=torch.float32)
-    if turns:
-        words = -(-logits.shape[1] // 32)
-        masks = np.stack([turn.mask.view(np.int32)[:words] for turn in turns])
-        first = indices[0]
-        is_run = indices[: len(turns)] == list(range(first, first + len(turns)))
-        own = logits[first : first + len(turns)] if is_run else logits.index_select(0, rows[: len(turns)])
-        choice = kernel(own, pack(masks, [turn.row for turn in turns], logits.device))
-        tokens, logprobs = torch.cat([choice.tokens, tokens]), torch.cat([choice.logprobs, logprobs])
-    return raw.picks(rows, tokens, logprobs, [turn.row.top for turn in turns] + [0] * len(checks))
+    return [] if row is None else [_Turn(step, Ask(row, sequence.decoder.mask(), sequence.row()))]
 
 
 def _offer(turn: _Turn, pick: Pick) -> None:
     sequence = turn.step.sequence
-    if sequence.is_over or turn.step.next_row() != turn.logits:  # a check has ended it, or turned it back
+    if sequence.is_over or turn.step.next_row() != turn.ask.logits:  # a check has ended it, or turned it back
         return
     if pick.token == NO_TOKEN:
         sequence.fail(

@@ -48,12 +48,14 @@ def random_step(seed, rows, width, dtype):
         )
         adjustments = History(penalty, map(int, history)).adjustments()
         settings.append(Row(adjustments, sampling, rng.random(), ctrl=rng.random() < 0.25))
-    return torch.tensor(logits).to(dtype), pack(pack_mask(allowed), settings)
+    order = rng.permutation(rows)  # the step reads the rows that it is told to
+    return torch.tensor(logits[order]).to(dtype), pack(pack_mask(allowed), settings, indices=order.argsort())
 
 
 def assert_agrees(choice, logits, step):
     """Each token is the reference's, or its neighbour where rounding decides between the two."""
-    logprobs, scores = reference.score(logits, step)
+    expected = reference.choose(logits, step)
+    logprobs, scores = reference.score(logits[step.rows], step)
     weights = reference.weights(scores, step).double()
     for row, token in enumerate(choice.tokens.tolist()):
         assert 0 <= token < logits.shape[1], row
@@ -65,7 +67,10 @@ def assert_agrees(choice, logits, step):
             before = shares[:token].sum()
             assert shares[token] > 0, row
             assert before - 2e-4 <= step.settings[row, DRAW] <= before + shares[token] + 2e-4, row
-    assert (choice.tokens.cpu() == reference.choose(logits, step).tokens).float().mean() >= 0.9
+    same = choice.tokens.cpu() == expected.tokens
+    assert same.float().mean() >= 0.9
+    torch.testing.assert_close(choice.rows.cpu()[same], expected.rows[same], atol=2e-4, rtol=1e-5)
+    torch.testing.assert_close(choice.listed.cpu(), expected.listed, atol=5e-4, rtol=1e-5)
 
 
 def broken_rows(width):

@@ -31,7 +31,7 @@ def test_the_kernel_compiles_for_sm_90(name, dtype):
     constants = {"BLOCK": gpu.BLOCK, "BLOCKS": 131_072 // gpu.BLOCK}
     constants = {key: value for key, value in constants.items() if key in kernel.arg_names}
     types = {"logits": f"*{dtype}", "stride": "i32", "width": "i32", **dict.fromkeys(constants, "constexpr")}
-    types |= dict.fromkeys(["mask", "starts", "tokens", "chosen"], "*i32")
+    types |= dict.fromkeys(["reads", "mask", "starts", "tokens"], "*i32")
     signature = {argument: types.get(argument, "*fp32") for argument in kernel.arg_names}
     compiled = triton.compile(ASTSource(kernel, signature, constants), target=GPUTarget("cuda", 90, 32))
     assert "sm_90" in compiled.asm["ptx"]
