@@ -7,11 +7,12 @@ import logging
 from bisect import bisect_right
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import TypeVar
 
 from .checks import check_count
 from .decoding.decoders.text_decoder import TextDecoder
+from .decoding.evidence.context import Lessons
 from .decoding.guards.budget import TokenLimit
 from .decoding.start import Form, start_decoder
 from .devices import spare_memory
@@ -83,6 +84,7 @@ class Runtime:
         start_decoder(form, request.settings, [])
         with concerning("examples"):
             examples = self._fitting(request.worked_examples, request.settings)
+        form = replace(form, lessons=_lessons(examples))
         return Prepared(request, form, examples, _preface(request, form, examples))
 
     def sequence(self, prepared: Prepared, prompt: Prompt, settings: Generation | None = None) -> Sequence:
@@ -164,6 +166,9 @@ class Runtime:
         sizes = self.vocabulary.size, self.cache_tokens, self._most_idle
         kernel, drafter = load_kernel(self.kernel.name), Drafter(self.vocabulary)
         return Loop(partial(Scheduler, new_runner, kernel, *sizes, drafter), self.model.version)
+
+
+_lessons = lru_cache(16)(Lessons)
 
 
 def _preface(request: Request, form: Form, examples: Examples) -> str | None:

@@ -23,10 +23,12 @@ class Result:
     prompt_tokens: int = 0
     spans: dict[str, tuple[int, int]] = field(default_factory=dict, hash=False)  # of quotes, by JSON pointer
     overruled: tuple[str, ...] = ()  # JSON pointers of the values in which the schema overruled the model
+    # By JSON pointer, the runners-up with their chances.
+    alternatives: dict[str, list[tuple[Any, float]]] | None = field(default=None, hash=False)
 
 
 # What a result says about its values, by JSON pointer. Jobs' rows and the server's replies carry each.
-NOTES = ("closed", "loops", "overruled", "confidence", "spans")
+NOTES = ("closed", "loops", "overruled", "confidence", "alternatives", "spans")
 
 
 @dataclass(frozen=True)

@@ -19,12 +19,11 @@ from .decoders.logprobs import LogprobDecoder
 from .decoders.reasoning import DEFAULT_TOKENS, ReasoningDecoder, Thought, marker_tokens
 from .decoders.stops import StoppingDecoder
 from .decoders.tool_calls import ToolCallDecoder, call_opening
+from .evidence.context import Lessons
 from .guards.budget import NO_LIMIT, TokenCounter, TokenLimit
 from .protocol import Decoder
-from .search.key_weighing import KeyWeighingDecoder, has_choice_of_keys
-from .search.weighing import WeighingDecoder
-
-DEFAULT_ALLOWANCE = 2.0
+from .search.policy import Policy
+from .search.search import ValueSearch
 
 
 @dataclass(frozen=True)
@@ -36,6 +35,7 @@ class Form:
     adapter: Any = None  # turns the document's value into a type's
     calls: Compiled | None = None
     chat: ChatOptions | None = None
+    lessons: Lessons | None = None  # of the document's worked examples
 
     def bound(self, source: str) -> Form:
         with concerning("source"):
@@ -114,22 +114,21 @@ class _Answers:
         return decoder
 
     def _document(self, compiled: Compiled, subject: str, limit: TokenLimit, adapter: Any = None) -> Decoder:
+        policy = Policy.of(compiled, self.settings)
+        lessons = self.form.lessons if compiled is self.form.document else None
         with concerning(subject), concerning(_binding(limit, self.settings), BudgetError):
-            decoder = JsonDecoder(compiled, self.settings, self.counted, limit, adapter, self.source)
-        return _weighed(decoder, self.source or "")
+            decoder = JsonDecoder(
+                compiled,
+                self.settings,
+                self.counted,
+                limit,
+                adapter,
+                self.source,
+                lessons,
+                policy is not None,
+            )
+        return ValueSearch(decoder, policy) if policy else decoder
 
 
 def _binding(limit: TokenLimit, settings: Generation) -> str:
     return "context" if limit.inside and limit.tokens < settings.max_tokens else "max_tokens"
-
-
-def _weighed(decoder: JsonDecoder, source: str) -> Decoder:
-    compiled, allowance = decoder.compiled, decoder.settings.allowance
-    if allowance is False:
-        return decoder
-    if allowance is not None or compiled.options.grounded or compiled.has_quotes:
-        return WeighingDecoder(decoder, DEFAULT_ALLOWANCE if allowance is None else allowance)
-    # Sampling keeps its distribution, unless weighing is asked for.
-    if not decoder.settings.sampling.temperature and has_choice_of_keys(compiled.nodes):
-        return KeyWeighingDecoder(decoder, DEFAULT_ALLOWANCE, source)
-    return decoder

@@ -37,6 +37,7 @@ class Passages:
         self._ends = frozenset(end for _, end in words)
         self._spaces = dict(match.span() for match in _SPACE.finditer(source))  # each run's end, by its start
         self._distances: dict[_Node, float] = {}
+        self._spans: dict[str, list[tuple[int, int]]] = {}
 
     def within(self, language: Regex) -> Regex:
         """The passages that are also in a field's own language."""
@@ -60,8 +61,11 @@ class Passages:
         return [(" ", end), *line_break, (character, place + 1)]
 
     def spans(self, value: str) -> list[tuple[int, int]]:
-        """Every place at which a value stands as whole words."""
-        return [span for span in self.occurrences(value) if span[0] in self._starts and span[1] in self._ends]
+        """Every place at which a value stands as whole words. The list is shared: do not change it."""
+        if value not in self._spans:
+            found = self.occurrences(value)
+            self._spans[value] = [span for span in found if span[0] in self._starts and span[1] in self._ends]
+        return self._spans[value]
 
     def occurrences(self, value: str) -> Iterator[tuple[int, int]]:
         flat, wanted = self._flat, flattened(value)

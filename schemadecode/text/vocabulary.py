@@ -64,6 +64,18 @@ class Vocabulary:
         return np.flatnonzero(self.has_quote)
 
     @cached_property
+    def quoting(self) -> np.ndarray:
+        """`with_quote`, as packed bits."""
+        return self.packed(self.with_quote)
+
+    @cached_property
+    def not_digits(self) -> np.ndarray:
+        """As packed bits, all tokens but the runs of several digits."""
+        return ~self.packed(
+            [token for token, piece in enumerate(self.pieces) if piece[1:].isdigit() and piece.isdigit()]
+        )
+
+    @cached_property
     def by_text_before_quote(self) -> dict[bytes, list[int]]:
         """The tokens that hold a quotation mark, by what comes before their first one."""
         found: dict[bytes, list[int]] = {}
@@ -103,6 +115,13 @@ class Vocabulary:
         allowed = np.zeros(32 * self.words, bool)
         allowed[tokens] = True
         return np.packbits(allowed, bitorder="little")
+
+    def listed(self, mask: np.ndarray) -> np.ndarray:
+        """A narrow mask's tokens, as int32."""
+        (filled,) = (mask.view(np.uint32) != 0).nonzero()
+        words, bits = np.unpackbits(mask.reshape(-1, 4)[filled], 1, bitorder="little").nonzero()
+        tokens = (filled[words] * 32 + bits).astype(np.int32)
+        return tokens[: tokens.searchsorted(self.size)]
 
     def unpacked(self, mask: np.ndarray) -> np.ndarray:
         return np.unpackbits(mask, count=self.size, bitorder="little").view(bool)

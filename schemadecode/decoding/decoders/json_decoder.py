@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import json
-import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,14 +13,18 @@ from ...errors import BudgetError, GenerationError
 from ...grammar.compiled import Compiled
 from ...grammar.matcher.position import Phase, Position
 from ...sampling.penalty import History
-from ...sampling.row import Pick, Row
-from ...schema.pointers import child_pointer
+from ...sampling.row import Pick, Rival, Row
 from ...schema.validate.values import checked_value
 from ...settings import Generation
 from ...text.regex import EMPTY
 from ...text.vocabulary import holds
+from ..evidence.context import Lessons
+from ..evidence.findings import findings_of, spans_of
+from ..evidence.records import Step, evidence_of
+from ..evidence.sides import watched
+from ..evidence.values import Assessor, Value
 from ..grounding.source_copy import SourceCopy, SpelledSource
-from ..grounding.spans import place, quoted_values
+from ..grounding.spans import Cover
 from ..guards.budget import NO_LIMIT, Budget, TokenLimit
 from ..guards.loop_guard import LoopGuard, is_demanded
 from ..guards.overruling import Overruling, is_worth_checking, overruled_pointers
@@ -54,6 +58,8 @@ class JsonDecoder:
         limit: TokenLimit = NO_LIMIT,
         adapter: Any = None,
         source: str | None = None,
+        lessons: Lessons | None = None,
+        is_searched: bool = False,
     ) -> None:
         """`counted`: the prompt's tokens that the penalty counts. `adapter` turns the value into a type's.
 
@@ -72,18 +78,26 @@ class JsonDecoder:
         self._forced_text: ForcedText | None = None
         self._is_heard = self._may_be_cut = False
         self._adapter = adapter
-        self._logprobs: dict[str, float] = {}
+        self._watches = is_searched
+        self.assessor = Assessor(source or "", compiled.passages, lessons or Lessons())
+        self.steps: list[Step] = []  # one for each token of the stream, and one for an end token
+        self.has_run_ahead = False
         self._acceptor = compiled.acceptor(exact=True)
         self._budget = Budget(compiled, settings, limit)
         self._loop_guard = LoopGuard() if settings.guards_loops else None
         self._history = History(settings.penalty, counted, self.vocabulary.pieces)
         self._mask: np.ndarray | None = None
         self._refusals, self._struck = 0, False  # at this step
-        self._run_ahead()
+        self.run_ahead()
 
     @property
     def is_done(self) -> bool:
         return self._is_over and not self.pending
+
+    @property
+    def is_copying(self) -> bool:
+        """Whether all of the open string stands in the source."""
+        return self._copy is not None and self._copy.is_whole
 
     @property
     def unchecked(self) -> list[int]:
@@ -91,6 +105,7 @@ class JsonDecoder:
 
     def check(self, index: int, pick: Pick) -> None:
         moment = self.pending.pop(index)
+        self.steps[index] = self.steps[index]._replace(pick=pick)
         if pick.unmasked_top is not None:
             forced, top = (self.vocabulary.pieces[token] for token in (pick.token, pick.unmasked_top))
             self._note(
@@ -114,7 +129,8 @@ class JsonDecoder:
             adjustments = self._history.adjustments()
         else:
             adjustments = self._history.adjustments(self._is_penalised)
-        return Row(adjustments, self.settings.sampling, ctrl=penalty.form == "ctrl")
+        tokens = watched(self.position, self.mask(), self.vocabulary) if self._watches else None
+        return Row(adjustments, self.settings.sampling, ctrl=penalty.form == "ctrl", watched=tokens)
 
     def offer(self, pick: Pick) -> bool:
         """Takes the token and the forced ones after it, or else drops it from the mask."""
@@ -133,16 +149,15 @@ class JsonDecoder:
         self._refuse(pick.token, verdict)
         return None
 
-    def strike(self, tokens: np.ndarray) -> bool:
-        """Takes packed tokens out of this step's mask, and says whether any are left."""
-        self._mask = self.mask() & ~tokens
-        return bool(self._mask.any())
+    def still_allowed(self, rivals: Sequence[Rival]) -> Sequence[Rival]:
+        """`screen` may have narrowed the mask since the model's pick."""
+        return [each for each in rivals if holds(self.mask(), each.token)] if self._forced_text else rivals
 
     def copy(self) -> JsonDecoder:
         twin = copy.copy(self)
         twin.stream, twin.text = self.stream.copy(), self.text.copy()
         twin.closed, twin.loops = self.closed.copy(), self.loops.copy()
-        twin._logprobs, twin.pending = self._logprobs.copy(), self.pending.copy()
+        twin.steps, twin.pending = self.steps.copy(), self.pending.copy()
         twin._acceptor = self._acceptor.copy()
         twin._budget = copy.copy(self._budget)
         twin._history = self._history.copy()
@@ -153,25 +168,48 @@ class JsonDecoder:
         return Snapshot(bytes(self.text), is_document=True)
 
     def result(self) -> Result:
-        return self.edited_result(bytes(self.text), [])
+        return (
+            self.result_of(*self.values())
+            if self.compiled.has_quotes
+            else self.result_of(bytes(self.text), [])
+        )
 
-    def edited_result(self, edited: bytes, removed: list[str]) -> Result:
-        """For the text with some values taken out, at the pointers `removed`."""
-        text, compiled, start = edited.decode(errors="replace"), self.compiled, self.compiled.start()
+    def values(self) -> tuple[bytes, list[Value]]:
+        """The finished document, and its values."""
+        values, cover = [], Cover()
+        for evidence in evidence_of(self.steps + self.last_step(), self.vocabulary):
+            values.append(value := self.assessor.assess(evidence, self.text, cover))
+            cover = cover.plus(value.span) if value.span and value.group == "quote" else cover
+        return bytes(self.text), values
+
+    def last_step(self) -> list[Step]:
+        """What ends a number or a literal that is the whole document, if no end token did."""
+        is_ended = not self.steps or not self.steps[-1].piece
+        return [] if is_ended else [Step(self.position, self.position, b"", len(self.text))]
+
+    def result_of(self, edited: bytes, values: list[Value]) -> Result:
+        """For the text, from which a search may have taken some values out."""
+        text, compiled = edited.decode(errors="replace"), self.compiled
         is_piece, validator = compiled.options.partial, compiled.schema.validator
         value = json.loads(text) if is_piece else checked_value(text, validator, self._adapter)
-        overruled = overruled_pointers(self.overrulings, start, bytes(self.text))
-        logprobs = {pointer: each for pointer, each in self._logprobs.items() if pointer not in removed}
+        overruled = overruled_pointers(self.overrulings, compiled.start(), bytes(self.text))
+        if edited != self.text:
+            kept = {each.pointer for each in values if each.value is not None}
+            removed = {each.pointer for each in self.values()[1] if each.value is not None} - kept
+            overruled = tuple(pointer for pointer in overruled if pointer not in removed)
+        findings = findings_of(values, self.assessor, self.vocabulary) if self.settings.confidence else None
         return Result(
             value,
             text,
-            self.vocabulary.lexer.tokenize_bytes(edited) if removed else self.stream,
+            self.stream if edited == self.text else self.vocabulary.lexer.tokenize_bytes(edited),
             "closed" if self.closed else "complete",
             tuple(self.closed),
             tuple(self.loops),
-            confidence=_confidence(json.loads(text), "", logprobs) if self.settings.confidence else None,
-            spans=place(list(quoted_values(start, edited)), compiled.passages) if compiled.passages else {},
-            overruled=tuple(pointer for pointer in overruled if pointer not in removed),
+            confidence=findings and {pointer: each.chance for pointer, each in findings.items()},
+            spans=spans_of(values, self.assessor),
+            overruled=overruled,
+            alternatives=findings
+            and {at: each.alternatives for at, each in findings.items() if each.alternatives},
         )
 
     def judge(self, token: int) -> Verdict:
@@ -196,16 +234,19 @@ class JsonDecoder:
 
     def accept(self, pick: Pick, verdict: Verdict) -> None:
         """`verdict` has a position. It may name a loop, if another's loop has already written the token."""
+        self.take(pick, verdict)
+        if not self.has_run_ahead:
+            self.run_ahead()
+
+    def take(self, pick: Pick, verdict: Verdict, is_own: bool = True) -> None:
+        """The first half of `accept`. The forced tokens that follow wait for `run_ahead`."""
         assert verdict.position is not None
-        if not self.vocabulary.pieces[pick.token]:
+        if self.vocabulary.pieces[pick.token]:
+            self._take(pick.token, verdict.position, verdict, pick, is_own)
+            self.has_run_ahead = False
+        else:
+            self.steps.append(Step(self.position, self.position, b"", len(self.text), pick, False))
             self._is_over = True
-            return
-        if self.settings.confidence:
-            is_value = self.position.phase in (Phase.VALUE, Phase.STRING, Phase.BARE)
-            pointer = (self.position if is_value else verdict.position).pointer()
-            self._logprobs[pointer] = self._logprobs.get(pointer, 0.0) + pick.logprob
-        self._take(pick.token, verdict.position, verdict)
-        self._run_ahead()
 
     def _hear(self, pick: Pick, verdict: Verdict) -> bool:
         """Takes in what the model wants at this step. True if that forces another text."""
@@ -285,7 +326,9 @@ class JsonDecoder:
             raise self._failure("no token leads on to a valid document")
         return tokens
 
-    def _take(self, token: int, following: Position, verdict: Verdict) -> None:
+    def _take(
+        self, token: int, following: Position, verdict: Verdict, pick: Pick | None, is_own: bool = True
+    ) -> None:
         piece = self.vocabulary.pieces[token]
         if not self._acceptor.advance(token, following):
             raise self._failure(f"the mask engine refused token {token}, which its mask allowed")
@@ -303,6 +346,7 @@ class JsonDecoder:
             self._copy = self._copy.after_token(self.position, piece, following)
         self._forced_text = self._forced_text and self._forced_text.after(piece)
         self._budget.spend(verdict.ending)
+        self.steps.append(Step(self.position, following, piece, len(self.text), pick, pick is None, is_own))
         self.stream.append(token)
         self.text += piece
         self.position = following
@@ -316,16 +360,16 @@ class JsonDecoder:
             return lexer.tokenize_bytes(text)
         return lexer.tokenize_partial(text)[0] if text else []
 
-    def _run_ahead(self) -> None:
+    def run_ahead(self) -> None:
         """Takes the tokens that the grammar forces, then sees whether the document is over."""
-        budget = self._budget
+        budget, self.has_run_ahead = self._budget, True
         for token in self._forced_tokens():
             verdict = self.judge(token) if budget.left and self.vocabulary.pieces[token] else Verdict(None)
             if verdict.position is None or verdict.loop is not None:
                 break
             if self._may_be_cut or is_worth_checking(self.position, verdict.position, self.text):
                 self.pending[len(self.stream)] = self._moment()
-            self._take(token, verdict.position, verdict)
+            self._take(token, verdict.position, verdict, None)
         if self.position.is_complete:
             could_go_on = any(state is not EMPTY for _, state in self.position.live)
             self._is_over = not could_go_on or (budget.closes and not budget.left)
@@ -334,13 +378,3 @@ class JsonDecoder:
         if not self._is_over and not budget.left:
             written = self.text.decode(errors="replace")
             raise BudgetError(f"{budget.limit} ran out before the document ended", written)
-
-
-def _confidence(value: Any, pointer: str, logprobs: dict[str, float]) -> dict[str, float]:
-    if not isinstance(value, dict | list) or not value:
-        return {pointer: math.exp(logprobs.get(pointer, 0.0))}
-    members = value.items() if isinstance(value, dict) else enumerate(value)
-    found: dict[str, float] = {}
-    for key, item in members:
-        found |= _confidence(item, child_pointer(pointer, key), logprobs)
-    return found

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
@@ -64,6 +65,41 @@ def verdicts(expected: Any, value: Any) -> dict[str, bool]:
         found[pointer] = wanted[field, each] > 0
         wanted[field, each] -= 1
     return found
+
+
+def leaf_verdicts(expected: Any, value: Any, pointer: str = "") -> dict[str, bool]:
+    """By its pointer, whether each scalar or empty container is right. An item is set against the likest."""
+    if isinstance(value, dict) and value:
+        wanted = expected if isinstance(expected, dict) else {}
+        members = (
+            leaf_verdicts(wanted.get(key), item, child_pointer(pointer, key)) for key, item in value.items()
+        )
+        return {place: is_right for each in members for place, is_right in each.items()}
+    if not isinstance(value, list) or not value:
+        return {
+            pointer: _canonical(expected or None if isinstance(expected, dict) else expected)
+            == _canonical(value or None if isinstance(value, dict) else value)
+        }
+    left, found = list(expected) if isinstance(expected, list) else [], {}
+    for at, item in enumerate(value):
+        place = child_pointer(pointer, at)
+        tries = [leaf_verdicts(each, item, place) for each in left]
+        best = max(tries, key=lambda each: sum(each.values()), default={})
+        if 2 * sum(best.values()) > len(best) or next(iter(best.values()), False):
+            del left[tries.index(best)]
+            found |= best
+        else:
+            found |= dict.fromkeys(leaf_verdicts(None, item, place), False)
+    return found
+
+
+def leaves(value: Any, field: str = "") -> Iterator[tuple[str, str]]:
+    """Each scalar as JSON, with its field: its pointer, with `*` for a list's index."""
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else (("*", each) for each in value):
+            yield from leaves(item, child_pointer(field, key))
+    else:
+        yield field, json.dumps(value)
 
 
 def _present(value: Any, pointer: str = "") -> Iterator[tuple[str, str, Hashable]]:

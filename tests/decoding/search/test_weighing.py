@@ -54,7 +54,7 @@ def test_invented_values_do_not_speak_for_a_quote(choose, fork):
     mind = (invented, 0.7), (nothing, 0.3), (something, 0.0001)
     assert choose(schema, *mind, allowance=False).value == something
     result = choose(schema, *mind)
-    assert result.value == nothing and result.overruled
+    assert result.value == nothing and not result.overruled
 
 
 @pytest.mark.parametrize("schema", [record(a=MAYBE, b=MAYBE), OPTIONAL])

@@ -54,7 +54,7 @@ def test_a_file_with_no_template_takes_plain_turns(write, twin_tokenizer):
 
 def test_tools_take_the_template_that_is_for_them(write, twin_tokenizer):
     own = {"tokenizer.chat_template.tool_use": "{{ tools[0].name }} {{ mood }} {{ messages[0].content }}"}
-    tokens = load_model(write(byte_level(twin_tokenizer) | own)).encode(
+    tokens = load_model(write(byte_level(twin_tokenizer) | own)).chat.encode(
         ask("hi"), [{"name": "add"}], {"mood": "calm"}
     )
     assert twin_tokenizer.decode(tokens) == "add calm hi"

@@ -161,7 +161,7 @@ _FORKED = """
 import os, signal, time, psutil, torch
 from schemadecode import Engine
 from schemadecode.devices import dismiss_idle_threads
-from tests.models.test_fused import fusable
+from tests.models.transformers.test_fused import fusable
 from tests.tiny import make_tokenizer
 
 torch.set_num_threads(2)

@@ -1,18 +1,24 @@
-"""Finds the places at which a token chooses between something and nothing.
+"""Forks: the places at which a token chooses between something and nothing, and each side's probability.
 
 Nothing is a null, the end of a list or an object, or passing over an optional key.
 """
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from ...grammar.matcher.position import Phase, Position
+from ...sampling.row import Rival
+from ...text.regex import EMPTY
 from ...text.spelling import spell
 from ...text.vocabulary import Vocabulary
 from ...text.witnesses import shortest
+
+_FEW = 256  # tokens in a mask, all of which are watched
 
 
 class Fork(NamedTuple):
@@ -32,35 +38,49 @@ class Fork(NamedTuple):
     def last(self) -> int:
         return len(self.keys) - (not self.is_open) if self.keys else 1
 
-    @property
-    def offers_quote(self) -> bool:
-        """Whether something may be a field that holds a quote."""
-        position = self.position.next_member() if self.position.phase is Phase.GAP else self.position
-        threads = position.frame.threads if position and position.frame.is_object else []
-        return any(text.quoted for thread in threads for text in thread.member.value.texts)
-
-    def sides_of(self, piece: bytes) -> list[int]:
+    def side_of(self, piece: bytes) -> int | None:
+        """None for a token that does not get as far."""
+        if not piece.startswith(self.prefix):
+            return None
         rest = piece[len(self.prefix) :]
         if not self.keys:
-            return [int(rest.startswith(self.nothing) or (self.is_split and not rest))]
-        sides = [side for side, key in enumerate(self.keys) if key.startswith(rest) or rest.startswith(key)]
-        return sides or [len(self.keys)]
+            return int(rest.startswith(self.nothing) or (self.is_split and not rest))
+        sides = (side for side, key in enumerate(self.keys) if key.startswith(rest) or rest.startswith(key))
+        return next(sides, len(self.keys)) if rest else None
 
-    def tokens(self, sides: list[int], vocabulary: Vocabulary) -> np.ndarray:
-        """As packed bits, those on some sides."""
-        every = vocabulary.beginning(self.prefix)
-        if not self.keys:
-            nothing = vocabulary.beginning(self.prefix + self.nothing)
-            if self.is_split:
-                nothing = every & vocabulary.packed(vocabulary.starting(self.prefix))
-            return every if len(sides) == 2 else nothing if sides == [1] else every & ~nothing
-        if len(self.keys) in sides:
-            others = [side for side in range(len(self.keys)) if side not in sides]
-            short = vocabulary.packed(vocabulary.starting(self.prefix))
-            return every & ~short & ~self.tokens(others, vocabulary)
-        texts = [self.prefix + self.keys[side] + b': "' for side in sides]
-        tokens = [token for text in texts for token in vocabulary.starting(text)]
-        return vocabulary.packed([each for each in tokens if len(vocabulary.pieces[each]) > len(self.prefix)])
+    def sides(self, rivals: Iterable[Rival], vocabulary: Vocabulary) -> dict[int, list[Rival]]:
+        """The sides that have a token, in their order."""
+        found: dict[int, list[Rival]] = {}
+        for rival in rivals:
+            if (side := self.side_of(vocabulary.pieces[rival.token])) is not None:
+                found.setdefault(side, []).append(rival)
+        return dict(sorted(found.items()))
+
+
+def together(scores: Iterable[float]) -> float:
+    """The log of the sum of some probabilities, from their logs."""
+    listed = list(scores)
+    top = max(listed, default=-math.inf)
+    return (
+        top
+        if len(listed) < 2 or top == -math.inf
+        else top + math.log(sum(math.exp(each - top) for each in listed))
+    )
+
+
+def mass(rivals: Iterable[Rival]) -> float:
+    return together(rival.score for rival in rivals)
+
+
+def watched(position: Position, mask: np.ndarray, vocabulary: Vocabulary) -> np.ndarray:
+    """The tokens whose scores the evidence needs: all of a narrow mask, and of a wide one those that turn."""
+    if np.count_nonzero(mask) > _FEW:
+        mask = mask & (vocabulary.quoting if position.in_string else vocabulary.not_digits)
+    tokens = vocabulary.listed(mask)
+    if position.phase is Phase.KEY and (fork := _key_fork(position, b"")) and fork.is_open:
+        starts = [token for key in fork.keys for token in vocabulary.starting(key)]
+        return np.union1d(tokens, np.array(starts, np.int32))
+    return tokens
 
 
 def first_fork(position: Position, piece: bytes, vocabulary: Vocabulary) -> Fork | None:
@@ -108,3 +128,24 @@ def _key_fork(position: Position, prefix: bytes) -> Fork | None:
     declared = [state for leaf, state in position.live if leaf.role == "listed"]
     keys = tuple(dict.fromkeys(spell(shortest(state) or "") + b'"' for state in declared))
     return Fork(position, prefix, keys=keys, is_open=len(declared) < len(position.live)) if keys else None
+
+
+def settled_by(position: Position, begun: bytes, piece: bytes) -> bytes | None:
+    """The whole text of the one listed value that a token leads to. `begun` is what the value has so far."""
+    for at in range(len(piece)):
+        byte = piece[at : at + 1]
+        following = position.feed(byte)
+        if following is None:
+            return None
+        if position.phase is Phase.BARE and ended_by(position, byte) is not position:
+            return begun
+        if position.phase is Phase.STRING and following.phase is not Phase.STRING:
+            return begun + byte
+        begun += byte * (following.phase in (Phase.STRING, Phase.BARE))
+        position = following
+    if position.phase not in (Phase.STRING, Phase.BARE) or position.partial or len(position.live) > 1:
+        return None
+    ((_, state),) = position.live
+    if state is not EMPTY and (state.kind != "words" or len(state.data) > 1):
+        return None
+    return begun + spell(shortest(state) or "") + b'"' * (position.phase is Phase.STRING)

@@ -1,0 +1,154 @@
+"""What the source and the worked examples say about a value, apart from the model's opinion."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import regex
+
+from ...schema.pointers import child_pointer
+from ..grounding.spans import Span
+
+Features = dict[str, float]
+
+_WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+|\S")
+_REACH = 40  # characters in which a neighbouring word is looked for
+
+
+def words_of(text: str) -> list[str]:
+    return _WORD.findall(text.casefold())
+
+
+def _shape(text: str) -> str:
+    return "0" if any(map(str.isdigit, text)) else "A" if text[:1].isupper() else "a"
+
+
+def _neighbours(source: str, span: Span) -> tuple[str, str]:
+    """The words before and after a passage, within its line."""
+    before = _WORD.findall(source[max(span[0] - _REACH, 0) : span[0]].rpartition("\n")[2])
+    after = _WORD.search(source[span[1] : span[1] + _REACH].partition("\n")[0])
+    return before[-1] if before else "", after[0] if after else ""
+
+
+@dataclass
+class _Field:
+    """Its values in the examples."""
+
+    places: int = 0
+    values: list[str] = field(default_factory=list)
+    words: set[str] = field(default_factory=set)
+    before: set[str] = field(default_factory=set)
+    after: set[str] = field(default_factory=set)
+    located: int = 0
+
+
+class Lessons:
+    """What the worked examples show about each field."""
+
+    def __init__(self, examples: Iterable[tuple[str, str]] = ()) -> None:
+        self._fields: dict[str, _Field] = defaultdict(_Field)
+        self._filler: set[str] = set()  # words of the texts that are in no value
+        self.count, self._shares_words = 0, False
+        for text, answer in examples:
+            self._learn(text, json.loads(answer))
+        self._fields = dict(self._fields)
+        self._all = _Field()
+        for each in self._fields.values():
+            self._all.words |= each.words
+            self._all.before |= each.before
+        self._filler -= self._all.words
+
+    def features(self, name: str, value: Any, source: str, span: Span | None, is_held: bool) -> Features:
+        """Each is 0 where the examples have nothing to say."""
+        if not self.count:
+            return {}
+        own = self._fields.get(name, _Field())
+        rate = (len(own.values) + 0.5) / (max(own.places, self.count) + 1)
+        found = {"taught": 1.0, "field rate": rate - 0.5, "field unseen": float(not own.values)}
+        if value in (None, [], {}):
+            return found
+        text = _as_text(value)
+        words = words_of(text)
+        fillers = [word in self._filler for word in words] or [False]
+        found |= {
+            "known value": text.casefold() in map(str.casefold, own.values),
+            "known word": not own.words.isdisjoint(words),
+            "other field's words": bool(words)
+            and all(word in self._all.words and word not in own.words for word in words),
+            "filler": sum(fillers) / len(fillers),
+            "filler at an end": fillers[0] or fillers[-1],
+            "held, unlike the examples": is_held and not self._shares_words,
+            "missing, unlike the examples": span is None and 0 < own.located == len(own.values),
+        }
+        if own.values:
+            lengths = [max(len(words_of(each)), 1) for each in own.values]
+            nearest = min(abs(math.log(max(len(words), 1) / each)) for each in lengths)
+            found |= {"odd shape": _shape(text) not in map(_shape, own.values), "odd length": min(nearest, 2)}
+        if span:
+            before, after = (each.casefold() for each in _neighbours(source, span))
+            found |= {
+                "known lead-in": before in own.before,
+                "other field's lead-in": before in self._all.before and before not in own.before,
+                "filler before": not before.isalnum() or before in self._filler,
+                "filler after": not after.isalnum() or after in self._filler,
+            }
+        return found
+
+    def _learn(self, text: str, record: Any) -> None:
+        self.count += 1
+        self._filler.update(words_of(text))
+        spans: list[Span] = []
+        for name, value in _leaves(record):
+            own = self._fields[name]
+            own.places += 1
+            if value is None:
+                continue
+            own.values.append(shown := _as_text(value))
+            own.words.update(words_of(shown))
+            found = [
+                each.span() for each in regex.finditer(rf"(?<!\w){regex.escape(shown)}(?!\w)", text, regex.I)
+            ]
+            if shown and found:
+                free = [
+                    span for span in found if all(span[1] <= start or end <= span[0] for start, end in spans)
+                ]
+                self._shares_words |= not free
+                spans.append((free or found)[0])
+                before, after = _neighbours(text, spans[-1])
+                own.before.add(before.casefold())
+                own.after.add(after.casefold())
+                own.located += 1
+
+
+def surroundings(text: str, source: str, span: Span | None) -> Features:
+    """Whether a passage looks cut out of a longer name."""
+    if span is None:
+        return {}
+    before, after = _neighbours(source, span)
+    words = text.split() or [""]
+    is_opening = not source[max(span[0] - _REACH, 0) : span[0]].removesuffix(" ").removesuffix(before).strip()
+    cut_before = before[:1].isupper() and words[0][:1].isupper() and not is_opening
+    cut_after = after[:1].isupper() and words[-1][:1].isupper()
+    return {
+        "cut name": cut_before or cut_after,
+        "mixed case": words[0][:1].isupper() != words[-1][:1].isupper(),
+        "inner mark": any(mark in text for mark in ",?\n"),
+    }
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _leaves(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    """Each with its field: its pointer, with `*` for a list's index."""
+    if isinstance(value, dict | list) and value:
+        for key, item in value.items() if isinstance(value, dict) else (("*", each) for each in value):
+            yield from _leaves(item, child_pointer(name, key))
+    else:
+        yield name, None if isinstance(value, dict | list) else value

@@ -1,0 +1,282 @@
+"""The search over values, where a mask alone would only compare first tokens.
+
+At a fork it keeps a checkpoint for nothing, and writes something. While it writes a value, it keeps one for
+each close runner-up. Then the scorer chooses among the finished values, or goes back to nothing.
+"""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Iterable
+from itertools import accumulate
+
+import numpy as np
+
+from ...errors import BudgetError
+from ...sampling.row import Pick, Rival, Row
+from ...settings import Sampling
+from ..decoders.json_decoder import JsonDecoder, Verdict
+from ..evidence.records import evidence_of, gathered
+from ..evidence.sides import Fork, first_fork, mass, together
+from ..evidence.values import Value
+from ..result import Result
+from ..snapshot import Snapshot
+from .holdings import Holdings
+from .hypotheses import EFFORTS, Checkpoint, Effort, Hypothesis
+from .policy import Policy
+
+_MOST_STEPS = 64  # for one hypothesis, after which it is kept as it stands
+
+
+class ValueSearch:
+    """Its stream is that of the hypothesis that is being written, so it is taken back when that one loses."""
+
+    def __init__(self, decoder: JsonDecoder, policy: Policy) -> None:
+        self._policy, self._scorer, self._pieces = policy, decoder.assessor.scorer, decoder.vocabulary.pieces
+        self._current = Hypothesis(decoder)
+        self._holdings = Holdings(decoder.assessor)
+        self._runners_up: tuple[Checkpoint, ...] = ()
+        self._finished: tuple[tuple[Value, Hypothesis], ...] = ()  # for the open place; the model's own first
+        self._refused: tuple[Value, ...] = ()  # since the last value that was kept
+        self._written = 0  # runners-up for the open place
+        self._steps = 0  # of the current hypothesis
+        self._is_kept = False  # whether the open value is past weighing
+        self._settled = 0  # bytes of the text
+        self._run()
+
+    @property
+    def leader(self) -> JsonDecoder:
+        return self._current.decoder
+
+    @property
+    def stream(self) -> list[int]:
+        return self.leader.stream
+
+    @property
+    def text(self) -> bytes | bytearray:
+        return self.leader.text[: self._settled]
+
+    @property
+    def is_done(self) -> bool:
+        return self.leader.is_done
+
+    @property
+    def unchecked(self) -> list[int]:
+        return self.leader.unchecked
+
+    def check(self, index: int, pick: Pick) -> None:
+        self.leader.check(index, pick)
+        if not self.leader.pending:
+            self._run()
+
+    def mask(self) -> np.ndarray:
+        return self.leader.mask()
+
+    def row(self) -> Row:
+        row = self.leader.row()
+        return row._replace(sampling=Sampling()) if self._written else row  # a runner-up uses up no draw
+
+    def offer(self, pick: Pick) -> bool:
+        verdict = self.leader.screen(pick)
+        if verdict:
+            self._steps += 1
+            self._current = self._take(Checkpoint(self._current, pick, pick.token), verdict) or self._current
+            self._run()
+        return verdict is not None
+
+    def copy(self) -> ValueSearch:
+        twin = copy.copy(self)
+        twin._current, twin._holdings = self._current.own(), self._holdings.copy()
+        return twin
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(bytes(self.text), is_document=True)
+
+    def result(self) -> Result:
+        return self.leader.result_of(*self.values())
+
+    def values(self) -> tuple[bytes, list[Value]]:
+        """The finished document, and its values."""
+        decoder, holdings = self.leader, self._holdings.copy()
+        for evidence in evidence_of(decoder.last_step(), decoder.vocabulary, self._current.evidence):
+            holdings.add(holdings.assess(evidence, decoder.text), may_yield=False)
+        return holdings.edited(decoder.compiled.start(), bytes(decoder.text))
+
+    def _take(self, step: Checkpoint, live: Verdict | None = None) -> Hypothesis | None:
+        """Takes the token, or at its fork the best one of the first side that has a chance.
+
+        `live` is the verdict on a step that has just been offered.
+        """
+        hypothesis, decoder, pieces = step.hypothesis, step.hypothesis.decoder, self._pieces
+        token, fallbacks, is_own = step.token, hypothesis.fallbacks, True
+        rivals = decoder.still_allowed(step.pick.rivals)
+        fork = first_fork(decoder.position, pieces[token], decoder.vocabulary) if len(rivals) > 1 else None
+        sides = fork.sides(rivals, decoder.vocabulary) if fork else {}
+        if fork and len(sides) > 1 and (side := fork.side_of(pieces[token])) in sides:
+            if self._policy.weighs(fork):
+                if not (first := self._first_side(step, fork, sides)):
+                    return None
+                side, token = first
+                is_own = fork.side_of(pieces[step.pick.token]) in (None, side)
+                if side < max(sides):
+                    offset, level = len(decoder.text) + len(fork.prefix), fork.position.frame.level
+                    fallbacks += (step._replace(side=side + 1, offset=offset, level=level),)
+            rivals = [each for each in rivals if fork.side_of(pieces[each.token]) in (None, side)]
+        verdict = live if live and token == step.token else decoder.judge(token)
+        if verdict.position is None or not verdict.is_good:
+            return None
+        explores = (
+            self._policy.explores
+            and not self._is_kept
+            and (live or (not hypothesis.evidence.position and step.side))
+        )
+        found = step.runners_up(token, verdict.position, rivals) if explores else []
+        self._runners_up += tuple(each for each in found if each.reach or self._policy.switches)
+        if not live or found or fallbacks is not hypothesis.fallbacks:
+            decoder = decoder.copy()
+        decoder.take(step.as_if(token), verdict, is_own)
+        return hypothesis._replace(decoder=decoder, fallbacks=fallbacks)
+
+    def _first_side(
+        self, step: Checkpoint, fork: Fork, sides: dict[int, list[Rival]]
+    ) -> tuple[int, int] | None:
+        """With its token."""
+        decoder, own = step.hypothesis.decoder, fork.side_of(self._pieces[step.token])
+        masses = {side: mass(rivals) for side, rivals in sides.items() if side >= step.side}
+        later = [*accumulate(reversed(masses.values()), lambda *pair: together(pair), initial=-math.inf)][
+            -2::-1
+        ]
+        for (side, score), rest in zip(masses.items(), later, strict=True):
+            if side == own:
+                return side, step.token
+            if rest == -math.inf or self._policy.tries(self._scorer.hope(score - rest, 0.0), decoder):
+                verdict = decoder.judge(token := sides[side][0].token)
+                if verdict.is_good:
+                    return side, token
+                if verdict.over_budget and score - rest + self._policy.allowance >= 0:
+                    decoder.closed[fork.position.pointer()] = None
+        return None
+
+    def _run(self) -> None:
+        """Goes on until the model is needed."""
+        while True:
+            current, decoder = self._current, self.leader
+            if current.read < len(decoder.steps) and current.read not in decoder.pending:
+                self._read(current)
+            elif self._has_lost(current):
+                self._go_on()
+            elif not decoder.has_run_ahead:
+                self._run_ahead(current)
+            else:
+                break
+        if self._is_past_weighing(current):
+            self._current, self._runners_up, self._is_kept = current._replace(fallbacks=()), (), True
+        waiting = [
+            len(each.hypothesis.decoder.text) for each in (*self._current.fallbacks, *self._runners_up)
+        ]
+        length = min([len(decoder.text), *waiting, *(value.evidence.start for value, _ in self._finished)])
+        self._settled = max(self._settled, self._holdings.settled(decoder.position, length))
+
+    def _read(self, current: Hypothesis) -> None:
+        decoder, held = current.decoder, self._holdings.values
+        finished, evidence = gathered(current.evidence, decoder.steps[current.read], decoder.vocabulary)
+        self._current = current._replace(evidence=evidence, read=current.read + 1)
+        for each in finished:
+            is_new = not held or each.start > held[-1].evidence.start  # a fallback's token may end one again
+            if is_new and self.leader is decoder:
+                self._finished += ((self._holdings.assess(each, decoder.text), self._current),)
+                self._go_on()
+
+    def _run_ahead(self, current: Hypothesis) -> None:
+        try:
+            current.decoder.run_ahead()
+        except BudgetError:
+            if not self._finished and (current.evidence.is_own or not current.fallbacks):
+                raise
+            self._go_on()  # it was not the model that ran out of tokens
+
+    def _has_lost(self, current: Hypothesis) -> bool:
+        evidence, decoder = current.evidence, current.decoder
+        is_behind = evidence.head + EFFORTS.get(evidence.kind, Effort()).reach < self._best_head
+        if self._finished and (is_behind or self._steps > _MOST_STEPS):
+            return True
+        if not current.fallbacks or current.read < len(decoder.steps):
+            return False
+        hope = self._scorer.hope(evidence.gap, 0.0 if evidence.kind == "text" else evidence.head)
+        return self._policy.gives_up(evidence, decoder, hope)
+
+    def _is_past_weighing(self, current: Hypothesis) -> bool:
+        """No value can hold the stream back for long."""
+        is_open = (current.fallbacks or self._runners_up) and not self._finished
+        return bool(is_open) and (self._steps > _MOST_STEPS or self._policy.keeps(current.evidence))
+
+    @property
+    def _best_head(self) -> float:
+        return max((value.evidence.head for value, _ in self._finished), default=-math.inf)
+
+    def _go_on(self) -> None:
+        """The hypothesis has finished its value, or lost. On to the next runner-up, or to the choice."""
+        fallbacks, self._steps = self._current.fallbacks, 0
+        if self._turn_to(iter(self._next_runner_up, None)):
+            return
+        finished, self._finished, self._written = self._finished, (), 0
+        ranked = sorted(finished, key=lambda each: -each[0].lead) if self._policy.switches else finished
+        values = tuple(value for value, _ in ranked)
+        for value, hypothesis in ranked[:1]:
+            fallbacks = tuple(each for each in hypothesis.fallbacks if each.offset <= value.evidence.start)
+            if (
+                fallbacks
+                and not self._stays(value, hypothesis.decoder)
+                and self._turn_to(reversed(fallbacks))
+            ):
+                self._refused += values
+            else:
+                self._accept(value._replace(rivals=values[1:]), hypothesis)
+        if not ranked and not self._turn_to(reversed(fallbacks)):
+            self._current = self._current._replace(fallbacks=())  # the budget leaves no way to nothing
+
+    def _turn_to(self, checkpoints: Iterable[Checkpoint]) -> bool:
+        """The first that can be taken."""
+        following = next(filter(None, map(self._take, checkpoints)), None)
+        self._current = following or self._current
+        return following is not None
+
+    def _next_runner_up(self) -> Checkpoint | None:
+        evidence = self._finished[0][0].evidence if self._finished else self._current.evidence
+        left = [each for each in self._runners_up if each.head + each.reach > self._best_head]
+        if self._policy.weighs_values and evidence.nothings:
+            left = [
+                each
+                for each in left
+                if self._policy.tries(self._scorer.hope(evidence.gap, each.head), self.leader)
+            ]
+        left.sort(key=lambda each: -each.head)
+        if not left or self._written >= EFFORTS.get(evidence.kind, Effort()).runners_up:
+            self._runners_up = ()
+            return None
+        self._runners_up, self._written = tuple(left[1:]), self._written + 1
+        return left[0]
+
+    def _stays(self, value: Value, decoder: JsonDecoder) -> bool:
+        if not self._policy.allows(value):
+            return False
+        if not value.evidence.is_own and decoder.settings.on_budget == "error":
+            try:
+                decoder.copy().run_ahead()
+            except BudgetError:
+                return False
+        return True
+
+    def _accept(self, value: Value, hypothesis: Hypothesis) -> None:
+        refused = tuple(each for each in self._refused if each.pointer == value.pointer)
+        self._holdings.add(value._replace(rivals=value.rivals + refused), self._policy.weighs_values)
+        doubted = {level for level, _ in hypothesis.evidence.nothings} if value.evidence.is_void else set()
+        fallbacks = (
+            each
+            for each in hypothesis.fallbacks
+            if each.offset > value.evidence.start or each.level in doubted
+        )
+        hypothesis = hypothesis if hypothesis.decoder is self.leader else hypothesis.own()
+        self._current = hypothesis._replace(fallbacks=tuple(fallbacks))
+        self._refused, self._is_kept = (), False
