@@ -44,6 +44,7 @@ def test_every_kind_of_model_and_schema_gives_the_same(model, tokenizer, model_f
         assert generate_json(engine, schema, max_tokens=40) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ready_made())
 def test_ready_made_schemas(engine, name):
     text = engine.generate(name, max_tokens=150, temperature=1, seed=0).text
@@ -70,6 +71,7 @@ def test_a_model_with_no_chat_template(model, tokenizer):
     assert (result.prompt_tokens, len(result.value) >= 2) == (len(tokenizer.encode("Go.")), True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("temperature", [0, 1])
 def test_a_shift_of_all_logits_changes_no_token_though_it_does_under_ctrl(model, tokenizer, temperature):
     def tokens(shift, form):
@@ -81,6 +83,7 @@ def test_a_shift_of_all_logits_changes_no_token_though_it_does_under_ctrl(model,
     assert tokens(0, "ctrl") != tokens(8, "ctrl")
 
 
+@pytest.mark.slow
 def test_a_penalty_of_one_changes_nothing_and_nor_does_the_models_own(model, tokenizer, engine):
     penalising = copy.deepcopy(model)
     penalising.generation_config.repetition_penalty = 5.0

@@ -26,6 +26,7 @@ def scratch(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::schemadecode.BudgetWarning")
 @pytest.mark.parametrize("page", RUN_HERE, ids=lambda page: page.name)
 def test_the_snippets_run(page, scratch, cli):
@@ -43,12 +44,14 @@ def test_the_snippets_run(page, scratch, cli):
                 assert exit_code == 0, (line, messages)
 
 
+@pytest.mark.slow
 def test_the_worked_job(scratch):
     summary = runpy.run_path("examples/extract_reviews.py")["summary"]
     assert summary.complete == summary.rows == 6
     assert "Brisk kettle" in (scratch / "reviews.out.csv").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_links_lead_somewhere():
     links = [
         (page, link)
@@ -59,6 +62,7 @@ def test_links_lead_somewhere():
     assert [pair for pair in links if not (pair[0].parent / pair[1]).exists()] == []
 
 
+@pytest.mark.slow
 def test_every_public_name_and_keyword_is_in_the_manual():
     manual = "".join(page.read_text("utf-8") for page in PAGES)
     names = [*schemadecode.__all__, *evaluation.__all__, *inspect.signature(schemadecode.Penalty).parameters]
@@ -67,6 +71,7 @@ def test_every_public_name_and_keyword_is_in_the_manual():
     assert [keyword for keyword in versions.CONSTRAINTS if f"`{keyword}`" not in keywords] == []
 
 
+@pytest.mark.slow
 def test_the_first_run_gives_right_records_with_spans(scratch):
     settings = {"examples": "examples/bookings.worked.jsonl", "grounded": True, "penalty": 1.3}
     summary = schemadecode.extract(

@@ -21,6 +21,7 @@ def test_it_names_each_path_and_its_reason(cli, model_folder):
         assert words in out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("part", ["kernel", "attention"])
 def test_a_mismatch_exits_with_1(cli, model_folder, monkeypatch, part):
     if part == "kernel":
@@ -31,11 +32,13 @@ def test_a_mismatch_exits_with_1(cli, model_folder, monkeypatch, part):
     assert (code, out.count("MISMATCH")) == (1, 1)
 
 
+@pytest.mark.slow
 def test_it_needs_no_download(cli):
     code, out, _ = cli("doctor")
     assert (code, "random weights" in out) == (0, True)
 
 
+@pytest.mark.slow
 def test_it_says_which_kernel_int8_gets(cli):
     code, out, _ = cli("doctor", "--dtype", "int8")
     assert code == 0

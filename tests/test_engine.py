@@ -57,6 +57,7 @@ def wait_until_idle(engine):
     assert runtime_of(engine).loop.scheduler.cache.held == 0
 
 
+@pytest.mark.slow
 def test_calls_from_many_threads_join_one_batch(slow, engine):
     def write(engine, seed):
         schema = [PARCEL, COUNTS, {"type": "string", "minLength": 30}][seed % 3]
@@ -224,6 +225,7 @@ next(stream)
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
 def test_a_fork_then_ctrl_c_then_an_exit_in_the_middle_of_a_stream(model_folder):
     run = subprocess.run(

@@ -27,6 +27,7 @@ def imported_parts(path):
             yield from [node.module.split(".")[0]] if node.module else [each.name for each in node.names]
 
 
+@pytest.mark.slow
 def test_imports_point_one_way():
     pairs = {
         (path.relative_to(PACKAGE).parts[0].removesuffix(".py"), used)
@@ -45,6 +46,7 @@ def imported_modules(path):
             yield from (each.with_suffix(".py") for each in candidates if each.with_suffix(".py").exists())
 
 
+@pytest.mark.slow
 def test_no_module_imports_itself_by_way_of_others():
     graph = {path: set(imported_modules(path)) for path in PACKAGE.rglob("*.py")}
     assert PACKAGE / "schema" / "python" / "pydantic_types.py" in graph[PACKAGE / "schema" / "loading.py"]
@@ -71,6 +73,7 @@ def python(code):
     return run.stdout.splitlines()[-1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("arguments", [["--help"], ["check", "event"], ["export", "event"]])
 def test_commands_that_need_no_model_load_no_torch(arguments):
     loaded = "print(sorted({'torch', 'transformers', 'numba'} & set(sys.modules)))"
@@ -98,5 +101,6 @@ print(changed, sorted({"ray", "outlines", "matplotlib", "pytest"} & set(sys.modu
 """
 
 
+@pytest.mark.slow
 def test_importing_changes_no_global_setting_and_loads_nothing_optional():
     assert python(_SETTINGS_BEFORE_AND_AFTER) == "[] []"

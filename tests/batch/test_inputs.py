@@ -81,6 +81,7 @@ def records(summary):
     return [(row["id"], row["value"], row.get("kept")) for row in summary.to_rows()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", INPUTS)
 def test_every_input_gives_the_same_records_and_resumes(run, folder, kind):
     wanted = records(run(save(folder / "plain.jsonl", ROWS), output=None, keep=["bay"]))
@@ -212,6 +213,7 @@ def test_a_shard_s_errors_name_it_and_the_output_may_lie_beside_it(run, folder):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows_before", [0, 12])
 @pytest.mark.parametrize(
     ("change", "words"),

@@ -54,6 +54,7 @@ def test_bad_rows_are_reported_and_can_be_mended_and_retried_alone(run, rows, fo
         run(retry_failed=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["llama", "gpt2", "mistral"])
 def test_a_resume_after_a_torn_line_gives_the_same_file(run, folder, tokenizer, family):
     settings = {"model": (make_model(tokenizer, family), tokenizer), "penalty": 1.3}
@@ -66,6 +67,7 @@ def test_a_resume_after_a_torn_line_gives_the_same_file(run, folder, tokenizer, 
         assert (folder / "out.jsonl").read_bytes() == whole
 
 
+@pytest.mark.slow
 def test_a_resume_after_a_full_disk(run, rows, monkeypatch):
     class Filling(io.FileIO):
         def write(self, data):

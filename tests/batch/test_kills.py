@@ -41,6 +41,7 @@ def hear_ctrl_c():
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs inherit it as ignored
 
 
+@pytest.mark.slow
 def test_kills_at_random_points_lose_and_double_nothing(expected, folder, model_folder, run, rows):
     command = [sys.executable, "-m", "schemadecode", "extract", "in.jsonl", "--schema", "schema.json"]
     command += ["--model", model_folder, "--output", "out.jsonl", "--max-tokens", "36", "--batch-size", "3"]
@@ -60,6 +61,7 @@ def test_kills_at_random_points_lose_and_double_nothing(expected, folder, model_
     assert rows() == expected
 
 
+@pytest.mark.slow
 def test_a_killed_ray_worker_loses_and_doubles_nothing(expected, folder, run, rows):
     pytest.importorskip("ray")
 
@@ -91,6 +93,7 @@ def test_a_killed_ray_worker_loses_and_doubles_nothing(expected, folder, run, ro
     assert run(keep="bay").resumed == ROWS
 
 
+@pytest.mark.slow
 def test_ray_gives_up_on_workers_that_keep_dying(folder, run, monkeypatch, recwarn):
     pytest.importorskip("ray")
 

@@ -73,6 +73,7 @@ def walk(rng, matchers, pieces, steps):
             return
 
 
+@pytest.mark.slow
 def test_instances_are_judged_as_jsonschema_judges_them(tokenizer):
     verdicts, refused = [], 0
     for rng, schema, _, grammar in compiled(SEEDS, generated.schema, tokenizer, key_order="any", indent=None):
@@ -92,6 +93,7 @@ def test_instances_are_judged_as_jsonschema_judges_them(tokenizer):
     assert refused <= 0.05 * len(SEEDS)
 
 
+@pytest.mark.slow
 def test_random_walks_meet_no_dead_end_and_always_have_a_valid_ending(tokenizer):
     documents = 0
     for rng, schema, settings, grammar in compiled(SEEDS, generated.schema, tokenizer):
@@ -115,6 +117,7 @@ def test_random_walks_meet_no_dead_end_and_always_have_a_valid_ending(tokenizer)
     assert documents > 3 * len(SEEDS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", [generated.schema, generated.bounded_schema])
 def test_the_two_backends_agree(tokenizer, make):
     compared = refused = 0

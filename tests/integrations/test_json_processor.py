@@ -66,6 +66,7 @@ MODES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("schema", [PARCEL, COUNTS])
 @pytest.mark.parametrize("mode", MODES)
 def test_every_mode_gives_valid_output(run, padding, mode, schema):
@@ -78,6 +79,7 @@ def test_every_mode_gives_valid_output(run, padding, mode, schema):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("schema", [PARCEL, COUNTS])
 @pytest.mark.parametrize("draft", ["lookup", "model"])
 def test_assisted_decoding_changes_nothing(run, padding, schema, draft):
@@ -89,6 +91,7 @@ def test_assisted_decoding_changes_nothing(run, padding, schema, draft):
     parse_valid(schema, run(processor, PROMPTS[:1], do_sample=True, **arguments)[1][0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "penalty", [None, PENALTY, Penalty(1.5, presence=1, count_prompt=True, exempt="none")]
 )
@@ -115,6 +118,7 @@ def test_each_prompt_may_have_its_own_schema(run, padding):
         run(processor, ["a", "b", "c"])
 
 
+@pytest.mark.slow
 def test_no_state_leaks_between_calls(run, model, padding):
     processor = JsonLogitsProcessor(PARCEL, padding, PENALTY, max_tokens=48)
     first = run(processor)[1]
@@ -126,6 +130,7 @@ def test_no_state_leaks_between_calls(run, model, padding):
     parse_valid(PARCEL, padding.decode(answer[0, next_turn.shape[1] :], skip_special_tokens=True))
 
 
+@pytest.mark.slow
 def test_a_pipeline(model, padding):
     processor = JsonLogitsProcessor(PARCEL, padding, 1.3, max_tokens=48)
     pipeline = transformers.pipeline("text-generation", copy.deepcopy(model), tokenizer=padding, device="cpu")

@@ -102,6 +102,7 @@ def go_on(follower, masked, draws, liked):
             return token, following
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_scores_equal_the_references_on_a_random_schedule(processor, tokenizer, seed):
     draws, noise = random.Random(seed), torch.Generator().manual_seed(seed)

@@ -24,6 +24,7 @@ from tests.sampling.cases import (
 both = pytest.mark.parametrize("choose", [reference.choose, cpu.choose], ids=["torch", "numba"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("width", [1, 31, 33, 511, 512, 1025, 8191, 50257])
 def test_agrees_with_the_reference(width, dtype):
@@ -31,6 +32,7 @@ def test_agrees_with_the_reference(width, dtype):
     assert_agrees(cpu.choose(logits, step), logits, step)
 
 
+@pytest.mark.slow
 @both
 @pytest.mark.parametrize(("sampling", "weights"), DISTRIBUTIONS)
 def test_samples_from_the_right_distribution(choose, sampling, weights):
@@ -52,6 +54,7 @@ def test_a_tie_goes_to_the_lowest_id(choose):
     assert choose(logits, step).tokens.tolist() == [700, 700]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", DTYPES[1:])
 def test_every_finite_half_precision_value_is_read_exactly(dtype):
     values = torch.arange(-(2**15), 2**15, dtype=torch.int16).view(dtype)
@@ -78,6 +81,7 @@ def test_threads_may_share_the_kernel():
     assert together == [cpu.choose(*pair).tokens.tolist() for pair in steps]
 
 
+@pytest.mark.slow
 def test_a_later_process_reuses_the_compiled_kernel_and_keeps_its_thread_count():
     cpu.choose(*random_step(0, 1, 64, torch.float32))
     script = (

@@ -11,6 +11,7 @@ from schemadecode.sampling import dispatch
 triton = pytest.importorskip("triton", reason="Triton is not installed; it is built for Linux only")
 
 
+@pytest.mark.slow
 def test_the_kernel_passes_its_checks():
     # Triton reads TRITON_INTERPRET when it is imported, so the checks need a process of their own.
     environment = {**os.environ, "TRITON_INTERPRET": "0" if torch.cuda.is_available() else "1"}
@@ -19,6 +20,7 @@ def test_the_kernel_passes_its_checks():
     assert run.returncode == 0, run.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["fp32", "fp16", "bf16"])
 @pytest.mark.parametrize("name", ["scan", "settle"])
 def test_the_kernel_compiles_for_sm_90(name, dtype):

@@ -128,6 +128,7 @@ def scheduler_of(traits, cache_tokens, most_idle=None, drafter=None, **runner):
     ), passes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(60))
 def test_every_sequence_ends_once_with_the_tokens_that_it_gets_alone(seed):
     rng = random.Random(seed)

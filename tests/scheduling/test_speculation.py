@@ -23,6 +23,7 @@ def run(engine, draft_tokens, prompts, batch_size, **settings):
     return [sequence.result() for _, sequence in runtime.run(work, batch_size)], passes
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings", [{}, {"penalty": 1.3, "grounded": True}, {"temperature": 0.7, "seed": 5}]
 )
@@ -34,6 +35,7 @@ def test_drafts_save_passes_and_change_no_result(engine, settings):
     assert len(passes) < 0.8 * len(plain_passes)
 
 
+@pytest.mark.slow
 def test_a_large_batch_has_no_drafts(engine):
     _, passes = run(engine, 24, ["The crate arrived late."] * 64, 32)
     large = [feeds for feeds in passes if len(feeds) >= 24]

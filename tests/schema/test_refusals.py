@@ -91,6 +91,7 @@ except SchemaError:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="the memory cap needs Linux")
 @pytest.mark.parametrize("name", MULTIPLYING)
 def test_combinators_that_multiply_neither_hang_nor_take_a_gigabyte(name):

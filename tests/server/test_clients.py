@@ -83,6 +83,7 @@ def test_parse_gives_an_object_on_a_budget_too_tight_for_the_models_own_ending(s
     assert server.metric("closed_documents_total") == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["json_schema", "function_calling"])
 def test_langchain(saying, method):
     from langchain_openai import ChatOpenAI
@@ -106,6 +107,7 @@ def test_instructor(saying, live):
     )
 
 
+@pytest.mark.slow
 def test_pydantic_ai(saying):
     from pydantic_ai import Agent
     from pydantic_ai.models.openai import OpenAIChatModel

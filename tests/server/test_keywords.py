@@ -59,6 +59,7 @@ def test_no_keyword_goes_untested():
     assert set(KEYWORDS) == set(CASES) | TESTED_APART | NOT_OVER_HTTP
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
 def test_it_has_the_same_effect_as_in_python(live, engine, name):
     value, others = CASES[name]

@@ -121,6 +121,7 @@ def test_a_failure_of_the_model_is_an_error_and_never_a_short_answer(serve, gate
     assert server.create(max_tokens=1).choices
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="needs SIGTERM")
 def test_the_command_listens_on_loopback_and_sigterm_lets_requests_finish(model_folder):
     command = [sys.executable, "-m", "schemadecode", "serve", "--model", model_folder, "--port", "0"]
@@ -161,6 +162,7 @@ def test_bad_flags_fail_before_a_model_loads(cli):
             assert (code, cause in messages) == (2, True), messages
 
 
+@pytest.mark.slow
 def test_good_requests_are_answered_among_bad_ones_and_dropped_connections(live, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "eval")
     soak = runpy.run_path(str(ROOT / "eval" / "check_server.py"))["soak"]

@@ -17,6 +17,7 @@ ESSAY = {"type": "array", "items": {"type": "string", "minLength": 40}, "minItem
 UNSHOWN = {"show_schema": False}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fields", "keywords"),
     [
@@ -65,6 +66,7 @@ def test_choices_differ_and_a_seed_repeats_them(live):
         jsonschema.validate(json.loads(text), PET)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize(
     ("stop", "expected"),

@@ -34,6 +34,7 @@ def test_a_random_models_calls_always_fit(live):
     assert {name for choice in reply.choices for name, _ in calls_of(choice.message)} == {"weather", "adopt"}
 
 
+@pytest.mark.slow
 def test_every_benchmark_question_gets_a_valid_call(serve, real_tokenizer, outside_data):
     server = serve(Engine((make_model(real_tokenizer, hidden_size=8, num_hidden_layers=1), real_tokenizer)))
     lines = (outside_data / "tool-calls.jsonl").read_text("utf-8").splitlines()

@@ -16,6 +16,7 @@ def stored(request, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(request.param, tmp_path / "stored"))
 
 
+@pytest.mark.slow
 def test_a_half_done_job_resumes():
     first = Path("out.jsonl").read_bytes()
     summary = extract("rows.jsonl", schema="schema.json", output="out.jsonl", penalty=1.3)
@@ -30,5 +31,6 @@ def test_a_report_opens_and_its_run_resumes():
     assert json.loads(json.dumps(again["cases"])) == report["cases"]
 
 
+@pytest.mark.slow
 def test_a_baseline_is_still_comparable():
     assert run_suite("suite.yaml", "baseline.json")["summary"][0]["passed"]

@@ -108,6 +108,7 @@ def test_a_piece_that_is_a_third_full_ends_with_its_paragraph(gap):
     assert all(source[each.start : each.end] == each.text for each in pieces)
 
 
+@pytest.mark.slow
 def test_a_job_cut_off_inside_a_document_resumes_exactly_and_ray_agrees(folder, run, rows):
     texts = [document(*(f"Crate {number}, part {part}." for part in range(4))) for number in range(4)]
     (folder / "in.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))

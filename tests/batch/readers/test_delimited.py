@@ -87,6 +87,7 @@ def test_quotes_escaped_with_a_backslash(texts, cells):
     assert texts("id,text\n" + "".join(f'{row},"{cell}"\n' for row, cell in enumerate(escaped))) == cells
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("delimiter", ",;\t")
 @pytest.mark.parametrize("names", [["id", "text"], ["text", "id"], ["id", "text", "note"], ["text"]])
 @pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])

@@ -43,6 +43,7 @@ def test_a_compressed_file_that_is_cut_short(tmp_path, packer):
         read(tmp_path / "in")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("packer", [*PACKERS, "xlsx", "parquet"])
 def test_a_bomb_is_refused_before_its_first_row(tmp_path, packer, monkeypatch):
     monkeypatch.setattr(streams, "_FREE_BYTES", 64 << 20)
@@ -70,6 +71,7 @@ def test_a_huge_document_is_an_error_row(tmp_path, suffix):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("start", "end"), [('"a"\n"', '"\n"b"\n'), ("text\na\n", "\nb\n")])
 def test_an_endless_line_is_never_held_whole(tmp_path, start, end):
     with (tmp_path / "in").open("w") as file:
@@ -82,6 +84,7 @@ def test_an_endless_line_is_never_held_whole(tmp_path, start, end):
     assert peak < 4 * MOST_ROW_CHARACTERS
 
 
+@pytest.mark.slow
 def test_a_row_with_no_end_within_the_limit_stops_the_job(tmp_path, monkeypatch):
     monkeypatch.setattr(json_rows, "MOST_ROW_CHARACTERS", 2 << 20)
     lines = ["b," + "x" * 100_000 + "\n"] * 700

@@ -108,6 +108,7 @@ def page(browser, job, cli, folder):
     assert browser.get_log("browser") == []  # no error in the script, and nothing that the policy refused
 
 
+@pytest.mark.slow
 def test_marks_are_on_the_right_characters(page, browser):
     page.show()
     assert page.texts("#document") == [ROWS[0][0]]
@@ -125,6 +126,7 @@ def test_marks_are_on_the_right_characters(page, browser):
     assert page.texts(".detail") == ['also read as "Sam"', 'expected "High Street"']
 
 
+@pytest.mark.slow
 def test_the_filters_and_the_search(page):
     page.show()
     assert page.choose() == ["d0", "d1", "d2", "d3", "d4"]
@@ -157,6 +159,7 @@ def test_markup_is_shown_as_text(page, browser):
     assert (page.texts("img, b, i, u"), browser.title) == ([], "Review of out.jsonl")
 
 
+@pytest.mark.slow
 def test_a_long_job_draws_only_the_rows_in_sight(page):
     page.show(ROWS * 2000)
     page.press(Keys.END, "k")

@@ -68,6 +68,7 @@ def strings(value, pointer=""):
             yield from strings(item, f"{pointer}/{str(key).replace('~', '~0').replace('/', '~1')}")
 
 
+@pytest.mark.slow
 def test_every_quote_has_a_span_that_holds_it(engine):
     quotes = 0
     for seed in SEEDS:
@@ -171,6 +172,7 @@ def test_examples_and_the_instruction_come_before_the_document(engine, tokenizer
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("schema", "settings", "is_shown"),
     [

@@ -12,6 +12,7 @@ TEXTS = {"type": "array", "items": TEXT}
 TERMS = [Penalty(1e4), Penalty(presence=50), Penalty(frequency=50), Penalty(dry_multiplier=50)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("grounded", [False, True])
 @pytest.mark.parametrize("penalty", TERMS)
 def test_one_passage_is_copied_into_any_number_of_fields(wanting, penalty, grounded):

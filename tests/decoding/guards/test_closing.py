@@ -12,6 +12,7 @@ from tests.tiny import make_model
 LONG = json.dumps({"name": "zebra quiz " * 40, "kind": None, "weight": 1, "tags": []})
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::schemadecode.SchemaWarning")
 @pytest.mark.parametrize(
     ("backend", "make", "seeds"), [("auto", generated.schema, 150), ("fsm", generated.bounded_schema, 10)]

@@ -30,6 +30,7 @@ LOOPS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LOOPS)
 def test_a_loop_is_broken_and_recorded(wanting, name):
     schema, value, pointer = LOOPS[name]

@@ -47,6 +47,7 @@ MISFITS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", range(len(MISFITS)))
 def test_a_value_that_breaks_the_schema_is_flagged(wanting, case):
     (field, make), rng = MISFITS[case], random.Random(case)
@@ -79,6 +80,7 @@ def test_a_value_that_the_model_wants_to_leave_is_ended(wanting, field, wanted, 
     assert (result.value["x"], result.overruled) == (written, ("/x",))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("field", "wanted", "written"),
     [

@@ -48,6 +48,7 @@ def test_validity_counts_refusals_as_failures_and_shows_forced_endings_apart(sch
     assert ("<script" in page, "&lt;script" in page, "<img" in page) == (False, True, True)
 
 
+@pytest.mark.slow
 def test_an_arm_gives_the_same_alone_as_in_a_sweep(schemas, engine):
     def texts(**settings):
         runs = evaluate_validity(schemas / "easy", engine, max_tokens=40, **settings)["cases"][0]["runs"]
@@ -142,6 +143,7 @@ def test_explain(wanting, cli, model_folder, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_calibrate(tokenizer, cli, model_folder, tmp_path):
     looping = make_model(tokenizer, "gpt2", initializer_range=0.1), tokenizer
     found = calibrate(looping, ["the cat", "The crate"], 1.5, max_tokens=40)

@@ -15,6 +15,7 @@ from tests.tiny_gguf import byte_level, random_tensors
 BOOLEAN = {"type": "boolean"}
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::schemadecode.OverruledWarning")
 def test_a_file_is_known_by_its_content_and_loads_in_silence(gguf_file, tmp_path, capfd):
     blob = shutil.copy(gguf_file, tmp_path / "sha256-0a1b")
@@ -42,6 +43,7 @@ def test_a_job_resumes_but_not_with_other_weights(gguf_file, write, tmp_path):
         run()
 
 
+@pytest.mark.slow
 def test_the_commands_take_a_quantised_file(write, cli):
     path = write(kind="Q8_0")
     code, printed, _ = cli("generate", "--model", path, "--schema", json.dumps(BOOLEAN), "hi")
@@ -60,6 +62,7 @@ def test_closing_frees_the_weights(gguf_file):
     assert weights() is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("spoil", "words"),
     [

@@ -56,6 +56,7 @@ def test_the_logits_are_those_of_transformers(gguf_file, model):
     assert_close(found, torch.cat(expected))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings", [{}, {"max_tokens": 36}, {"grounded": True}], ids=["plain", "closed", "grounded"]
 )
@@ -65,6 +66,7 @@ def test_the_records_are_those_of_transformers(gguf_file, model, twin_tokenizer,
     assert mostly_equal(tokens(Engine(gguf_file), batch_size=5, **settings), expected)
 
 
+@pytest.mark.slow
 def test_drafts_are_checked_and_taken_back(gguf_file, batches):
     engine = Engine(gguf_file)
     together = tokens(engine, PROMPTS[:8])
@@ -77,6 +79,7 @@ def test_drafts_are_checked_and_taken_back(gguf_file, batches):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_the_logits_do_not_depend_on_what_was_kept(write, architecture, monkeypatch):
     """Sequences fork, grow, go back and leave at random, while the cache grows and slots run out."""
@@ -113,6 +116,7 @@ def test_the_logits_do_not_depend_on_what_was_kept(write, architecture, monkeypa
     assert tested._context.cells > 512
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_a_row_is_the_same_alone_batched_and_in_a_full_cache(write, architecture):
     path, settings = write(architecture=architecture), {"show_schema": False}
@@ -122,6 +126,7 @@ def test_a_row_is_the_same_alone_batched_and_in_a_full_cache(write, architecture
     assert mostly_equal(tokens(Engine(path, cache_tokens=128), **settings), alone)
 
 
+@pytest.mark.slow
 def test_a_prefix_is_computed_once_and_rows_join_a_running_batch(gguf_file, batches):
     engine = Engine(gguf_file)
     for _ in range(2):
@@ -137,6 +142,7 @@ def test_a_forgotten_prefix_is_computed_once_for_all_who_need_it(gguf_file, batc
     assert sum(map(len, batches)) == 106
 
 
+@pytest.mark.slow
 def test_idle_rows_give_way_in_a_full_cache(gguf_file):
     runner = load_model(gguf_file).runner(512)
     for row in range(4):
@@ -146,11 +152,13 @@ def test_idle_rows_give_way_in_a_full_cache(gguf_file):
         runner.forward([Feed(row, [row + 5] * 400, 0, 400, [], ()) for row in (8, 9)])
 
 
+@pytest.mark.slow
 def test_more_rows_than_llama_cpp_has_sequences(gguf_file):
     results = Engine(gguf_file).generate_many({"type": "boolean"}, map(str, range(300)), batch_size=300)
     assert [type(result.value) for result in results] == [bool] * 300
 
 
+@pytest.mark.slow
 def test_a_prompt_may_be_longer_than_a_batch_but_not_than_the_context(gguf_file):
     engine = Engine(gguf_file)
     assert engine.generate({"type": "boolean"}, "q" * 1200).value in (True, False)

@@ -66,6 +66,7 @@ def test_a_broken_template_is_an_error(write, twin_tokenizer):
         engine.generate({"type": "boolean"}, "hi")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("run", ["a", " ", "-", "7", "e\u0301"])
 def test_one_endless_word_does_not_overflow_the_stack(write, twin_tokenizer, run):
     loaded = load_model(write(byte_level(twin_tokenizer) | {"tokenizer.ggml.pre": "tekken"}))

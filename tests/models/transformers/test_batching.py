@@ -39,6 +39,7 @@ def count_fed(model):
     return watched, fed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("show_schema", [True, False], ids=["shared prefix", "no prefix"])
 @pytest.mark.parametrize("family", ["llama", "gpt2", "mistral", "gemma3_text", "gemma2", "bloom", "mamba"])
 def test_a_row_is_the_same_alone_batched_and_padded(tokenizer, family, show_schema, monkeypatch):
@@ -50,6 +51,7 @@ def test_a_row_is_the_same_alone_batched_and_padded(tokenizer, family, show_sche
     assert tokens(model, tokenizer, show_schema=show_schema) == alone
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["llama", "gemma2"])
 def test_a_full_cache_changes_no_token(tokenizer, family):
     model, settings = make_model(tokenizer, family), {"show_schema": False, "temperature": 1, "seed": 0}
@@ -83,6 +85,7 @@ def flash_stand_in(query, key, value, query_starts, key_starts, most_queries, mo
     return torch.cat(outputs)
 
 
+@pytest.mark.slow
 @needs_varlen
 @pytest.mark.parametrize("family", ["llama", "mistral"])
 def test_the_path_for_cuda_gives_the_same_on_a_stand_in(tokenizer, family, monkeypatch):
@@ -117,6 +120,7 @@ def test_a_fast_path_that_fails_its_check_is_dropped(tokenizer, is_wrong, monkey
     assert "Flash Attention cannot be used" in caplog.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("offloaded", ["model.layers.1", "model.embed_tokens"])
 def test_a_model_with_a_device_map(model, tokenizer, model_folder, offloaded, tmp_path, caplog):
     parts = [
@@ -179,6 +183,7 @@ def test_a_change_of_weights_outdates_the_cache(model, tokenizer):
     assert before != after == Engine((trained, tokenizer)).generate(TEXT, max_tokens=20)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("error", [torch.OutOfMemoryError(), RuntimeError("Invalid buffer size: 9 GB")])
 def test_running_out_of_memory_shrinks_the_batch(model, tokenizer, error, monkeypatch, caplog):
     expected, forward, most = tokens(model, tokenizer), PackedRunner.forward, 2

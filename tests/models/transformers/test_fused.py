@@ -56,6 +56,7 @@ def threads(request, monkeypatch):
     torch.set_num_threads(before)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_every_position_has_the_models_own_logits(tokenizer, variant, threads, monkeypatch):
     monkeypatch.setattr(runner, "_FIRST_BLOCKS", 1)
@@ -80,6 +81,7 @@ def test_every_position_has_the_models_own_logits(tokenizer, variant, threads, m
     torch.testing.assert_close(running.forward(feeds), torch.cat(expected), atol=3e-4, rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_a_row_is_the_same_alone_batched_preempted_and_unfused(tokenizer):
     model, settings = fusable(tokenizer), {"show_schema": False, "temperature": 1, "seed": 0}
     alone = tokens(model, tokenizer, batch_size=1, **settings)
@@ -116,6 +118,7 @@ def test_a_packed_weight_serves_any_number_of_rows(processor, rows, monkeypatch)
     torch.testing.assert_close(packing.pack(weight, bias)(given), given @ weight.T + bias, atol=1e-4, rtol=0)
 
 
+@pytest.mark.slow
 def test_weights_are_not_packed_without_the_memory(tokenizer, monkeypatch):
     expected = tokens(fusable(tokenizer), tokenizer)
     monkeypatch.setattr(builds, "spare_memory", lambda _: 1000)
@@ -142,6 +145,7 @@ def test_a_packed_copy_does_not_keep_a_callers_model_alive(tokenizer):
     assert left() is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["llama", "gpt2", "mamba"])
 def test_a_model_loaded_by_name_gives_up_the_originals(tokenizer, family, tmp_path):
     model = fusable(tokenizer) if family == "llama" else make_model(tokenizer, family)
@@ -181,6 +185,7 @@ assert os.wait()[1] == 0
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork and GNU OpenMP")
 @pytest.mark.skipif(any(Path(torch.__path__[0]).glob("lib/libgomp-*")), reason="this torch renames OpenMP")
 def test_idle_workers_are_dismissed_and_a_forked_child_still_runs():

@@ -26,6 +26,7 @@ def error_of(found, expected):
     return float((found - expected).square().mean().sqrt() / expected.std())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [1, 3, 37, 300])
 def test_every_exact_kernel_gives_the_same_bits_and_is_near_float32(rows):
     weight, bias, given = sample(rows)
@@ -94,6 +95,7 @@ def logits_of(loaded):
         return loaded.runner(64).forward([Feed(0, tokens, 0, 40, [0, 1, 2], (39,))]).float()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["llama", "gpt2", "gemma2", "mamba"])
 def test_a_model_in_int8_by_name_and_by_object(tokenizer, family, tmp_path):
     model = fusable(tokenizer) if family == "llama" else make_model(tokenizer, family)

@@ -40,6 +40,7 @@ def test_a_model_that_can_be_padded(tokenizer, family):
     assert path_for(model).name == "padded"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["rwkv", "xlstm", "recurrent_gemma", "bart"])
 def test_a_model_that_takes_padding_for_text(tokenizer, family):
     model = stirred(tokenizer, family)

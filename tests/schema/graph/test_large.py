@@ -26,6 +26,7 @@ def distinct(items, count):
     return {"type": "array", "items": items, "uniqueItems": True, "minItems": count}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("schema", "length"),
     [
@@ -46,6 +47,7 @@ def test_many_different_members_make_a_short_document(tokenizer, schema, length)
     assert len(text) < length
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("schema", [distinct(INTEGER, 200), {"type": "object", "minProperties": 200}])
 def test_they_can_be_generated(wanting, tokenizer, schema):
     text = compile_schema(schema, tokenizer)._compiled.first_ending.decode()
@@ -65,6 +67,7 @@ def rules(count):
     return {"type": "object", "properties": flags | sizes, "allOf": conditions}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("closing", "options"),
     [({}, {"extra_keys": False}), ({"additionalProperties": False}, {"key_order": "any"})],
@@ -82,6 +85,7 @@ def test_fifty_independent_rules(engine, tokenizer, closing, options):
         assert is_valid(schema, result.text)
 
 
+@pytest.mark.slow
 def test_folded_rules_mean_what_multiplied_ones_do():
     verdicts, options = [], Options(key_order="any")
     for seed in range(120):

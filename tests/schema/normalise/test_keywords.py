@@ -64,6 +64,7 @@ def test_keyword(accepts, schema, valid, invalid):
     assert [text for text in valid + invalid if accepts(schema, text)] == valid
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", format_names())
 def test_what_a_format_lets_a_model_write_is_valid(engine, name):
     schema = {"type": "string", "format": name}

@@ -13,6 +13,7 @@ COUNT = int(os.environ.get("SCHEMADECODE_VALUES", 3))
 pytestmark = pytest.mark.filterwarnings("error::schemadecode.SchemaWarning")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", TYPES)
 def test_the_value_that_a_model_wants_is_the_value_that_comes_back(wanting, name):
     (kind, make), rng = TYPES[name], random.Random(name)
@@ -22,6 +23,7 @@ def test_the_value_that_a_model_wants_is_the_value_that_comes_back(wanting, name
         assert (result.value, result.text, result.finish, result.overruled) == (value, text, "complete", ())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", TYPES)
 def test_the_type_takes_whatever_its_grammar_does(engine, name):
     kind, seeds = TYPES[name][0], range(2 * COUNT)

@@ -115,6 +115,7 @@ TYPES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", TYPES, ids=lambda kind: str(kind).partition(" at 0x")[0][-30:])
 def test_whatever_a_model_writes_becomes_an_instance(engine, kind):
     for result in engine.generate_many(
