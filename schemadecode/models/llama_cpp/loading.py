@@ -5,9 +5,10 @@ from __future__ import annotations
 import logging
 import os
 import re
+import signal
 import subprocess
 import sys
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 from ...errors import ModelError, SettingsError
@@ -40,8 +41,8 @@ def load_gguf(path: str, device: object, dtype: object, revision: str | None) ->
 
     _log.info("Loading %s", path)
     status = os.stat(path)
-    _try_apart(os.path.abspath(path), status.st_size, status.st_mtime_ns)
-    return LlamaCppModel(path, device)
+    repacks = _try_apart(os.path.abspath(path), status.st_size, status.st_mtime_ns)
+    return LlamaCppModel(path, device, repacks)
 
 
 def _check_magic(path: str) -> None:
@@ -69,16 +70,22 @@ def _check_library() -> None:
 
 
 @lru_cache(16)
-def _try_apart(path: str, *_version: int) -> None:
+def _try_apart(path: str, *_version: int) -> bool:
+    """Whether its weights can be repacked for this processor."""
     command = [sys.executable, str(Path(__file__).with_name("trial.py")), path]
     # On an abort, llama.cpp would otherwise start a debugger.
     environment = os.environ | {"GGML_NO_BACKTRACE": "1", "PYTHONPATH": os.pathsep.join(sys.path)}
-    run = subprocess.run(command, capture_output=True, text=True, errors="replace", env=environment)
+    trial = partial(subprocess.run, capture_output=True, text=True, errors="replace", env=environment)
+    run = trial(command)
+    if run.returncode in (-signal.SIGILL, -signal.SIGSEGV) and not trial([*command, "plain"]).returncode:
+        _log.warning("This build of llama.cpp crashes on its kernels for repacked weights: using slower ones")
+        return False
     if run.returncode:
         raise ModelError(
             f"llama.cpp cannot use {path}, which may be cut off, broken or of a kind that it lacks: "
             f"{_reason(run):.300}"
         )
+    return True
 
 
 def _reason(run: subprocess.CompletedProcess[str]) -> str:

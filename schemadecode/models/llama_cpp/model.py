@@ -30,12 +30,12 @@ _CACHE_NUMBER_BYTES = 2
 class LlamaCppModel:
     device = torch.device("cpu")  # where its logits come, wherever its layers run
 
-    def __init__(self, path: str, device: object) -> None:
+    def __init__(self, path: str, device: object, repacks: bool = True) -> None:
         self.name, self._uses_gpu = path, wants_gpu(device)
         tokenizer = GgufTokenizer(path)
         self.vocabulary = tokenizer.vocabulary()
         self.chat = Chat(tokenizer)
-        self._weights = weights = open_weights(path, self._uses_gpu)
+        self._weights = weights = open_weights(path, self._uses_gpu, repacks)
         if weights.architecture_setting("attention.causal") == "false":
             raise ModelError(f"{path} cannot be used: it is not a causal language model")
         self._fingerprint = sample_digest(weight_files(path))

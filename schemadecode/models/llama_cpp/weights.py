@@ -38,9 +38,11 @@ class Weights:
         return int(text) if text.isdigit() else 0
 
 
-def open_weights(path: str, uses_gpu: bool) -> Weights:
+def open_weights(path: str, uses_gpu: bool, repacks: bool) -> Weights:
+    """`repacks`: whether llama.cpp may lay the weights out for this processor's own kernels."""
     settings = llama.llama_model_default_params()
     settings.n_gpu_layers = -1 if uses_gpu else 0
+    settings.use_extra_bufts = repacks
     return Weights(path, settings)
 
 

@@ -1,6 +1,8 @@
 import gc
 import json
 import shutil
+import signal
+import subprocess
 import sys
 import weakref
 
@@ -129,3 +131,21 @@ def test_a_gpu_that_the_build_lacks_is_refused(gguf_file, monkeypatch):
     monkeypatch.setattr("llama_cpp.llama_supports_gpu_offload", lambda: False)
     with pytest.raises(SettingsError, match="finds no GPU"):
         Engine(gguf_file, device="cuda")
+
+
+@pytest.mark.slow
+def test_kernels_that_crash_in_the_trial_are_left_out(write, twin_tokenizer, monkeypatch, caplog):
+    import llama_cpp
+
+    run, load, repacked = subprocess.run, llama_cpp.llama_model_load_from_file, []
+    crashed = subprocess.CompletedProcess([], -signal.SIGILL, "", "")
+    monkeypatch.setattr(
+        subprocess, "run", lambda words, **rest: run(words, **rest) if "plain" in words else crashed
+    )
+    monkeypatch.setattr(
+        llama_cpp,
+        "llama_model_load_from_file",
+        lambda path, given: repacked.append(given.use_extra_bufts) or load(path, given),
+    )
+    assert Engine(write(byte_level(twin_tokenizer))).generate(bool).value in (True, False)
+    assert not repacked[-1] and "using slower ones" in caplog.text
