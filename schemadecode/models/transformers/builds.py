@@ -16,8 +16,8 @@ from ...errors import SettingsError
 from ..protocol import Runner
 from .attention.interface import UnsupportedModelError
 from .copies import private_copy
-from .facts import input_device, is_dispatched, token_bytes
-from .paths import RUNNERS, TRIAL_TOKENS, MismatchError, cause_of, compare, path_for, trial
+from .facts import input_device, is_dispatched
+from .paths import RUNNERS, TRIAL_TOKENS, MismatchError, cache_bytes, cause_of, compare, path_for, trial
 from .products.floats import Packing, Product, float_packing, matrix_of, unpacked
 from .runners.padded import PaddedRunner
 
@@ -58,7 +58,7 @@ def _build(module: Any, is_int8: bool, is_ours: bool) -> Build:
     if packing.pack and is_ours:
         twin = _lightened(twin, module, is_int8)
     paths = {"Weights": packing.path, "Layers": layers, "Attention": attention}
-    return Build(paths, partial(RUNNERS[attention.name], twin), token_bytes(twin), twin)
+    return Build(paths, partial(RUNNERS[attention.name], twin), cache_bytes(twin, attention), twin)
 
 
 def _matrices(module: Any) -> list[torch.Tensor]:

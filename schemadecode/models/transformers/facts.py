@@ -44,9 +44,15 @@ def short_length(module: Any) -> float:
 
 
 def token_bytes(module: Any) -> int:
+    """From the configuration, for a model that keeps its own cache."""
     config = module.config.get_text_config()
+    layers = range(getattr(config, "num_hidden_layers", 1))
+    by_layer = getattr(config, "per_layer_config", None)
+    values = sum(_key_values(by_layer[index] if by_layer else config) for index in layers)
+    return 2 * values * next(module.parameters()).element_size()
+
+
+def _key_values(config: Any) -> int:
     heads = getattr(config, "num_attention_heads", None) or 1
     width = getattr(config, "head_dim", None) or getattr(config, "hidden_size", heads) // heads
-    key_heads = getattr(config, "num_key_value_heads", None) or heads
-    layers = getattr(config, "num_hidden_layers", 1)
-    return 2 * layers * key_heads * width * next(module.parameters()).element_size()
+    return (getattr(config, "num_key_value_heads", None) or heads) * width

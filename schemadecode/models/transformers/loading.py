@@ -87,7 +87,8 @@ def load_tokenizer(name: str, hub: _Hub = _MAIN) -> Any:
     from transformers import AutoTokenizer
 
     try:
-        return AutoTokenizer.from_pretrained(name, **hub._asdict())
+        # Where it is installed, transformers would prefer Mistral's own tokenizer, which we cannot read.
+        return AutoTokenizer.from_pretrained(name, mistral_format=False, **hub._asdict())
     except Exception as error:  # the hub client and the file readers each raise their own kinds
         raise ModelError(f"cannot load a tokenizer from {name!r}: {_first_line(error)}") from error
 
@@ -111,7 +112,7 @@ def as_dtype(dtype: Any) -> torch.dtype | None:
 def _from_name(
     name: str, device: torch.device, dtype: torch.dtype | str | None, hub: _Hub
 ) -> tuple[Any, Any]:
-    from transformers import AutoConfig, AutoModelForCausalLM
+    from transformers import AutoConfig
 
     _log.info("Loading %s%s", name, "" if os.path.isdir(name) else " (the first run downloads it)")
     try:
@@ -119,17 +120,34 @@ def _from_name(
         base_hub = hub._replace(revision=None) if base else hub
         config = AutoConfig.from_pretrained(base or name, **base_hub._asdict())
         _check_decoder(config)
-        module: Any = AutoModelForCausalLM.from_pretrained(
-            base or name, dtype=dtype or best_dtype(config.get_text_config(), device), **base_hub._asdict()
+        # A quantised checkpoint is prepared for the device that it is loaded on, and cannot be moved after.
+        place = {"device_map": {"": device}} if getattr(config, "quantization_config", None) else {}
+        module = _loader_for(config).from_pretrained(
+            base or name,
+            dtype=dtype or best_dtype(config.get_text_config(), device),
+            **place,
+            **base_hub._asdict(),
         )
+        module = module if place else module.to(device)
         if base:
             module.load_adapter(name, adapter_kwargs={"revision": hub.revision})
     except Exception as error:
         hint = " If you trust it, pass trust_remote_code=True." * ("trust_remote_code" in str(error))
         raise ModelError(f"cannot load the model {name!r}: {_first_line(error)}{hint}") from error
     if base and not _file(name, "tokenizer_config.json", hub):
-        return module.to(device), load_tokenizer(base, base_hub)
-    return module.to(device), load_tokenizer(name, hub)
+        return module, load_tokenizer(base, base_hub)
+    return module, load_tokenizer(name, hub)
+
+
+def _loader_for(config: Any) -> Any:
+    """Some multimodal checkpoints load only whole. We then give them text alone."""
+    import transformers
+
+    kind = type(config)
+    is_multimodal = kind in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
+    if is_multimodal and kind not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
+        return transformers.AutoModelForImageTextToText
+    return transformers.AutoModelForCausalLM
 
 
 def _adapted_model(name: str, hub: _Hub) -> str | None:

@@ -14,7 +14,8 @@ from ...devices import Path
 from ..protocol import Feed, Runner
 from .attention.interface import UnsupportedModelError
 from .attention.varlen import VarlenAttention
-from .facts import input_device, is_dispatched, layer_kinds
+from .facts import input_device, is_dispatched, layer_kinds, token_bytes
+from .runners.mixers import mixers_of
 from .runners.packed import PackedRunner
 from .runners.padded import PaddedRunner
 
@@ -43,8 +44,19 @@ def path_for(module: Any) -> Path:
     known, key = _paths.setdefault(module, {}), (input_device(module), next(module.parameters()).dtype)
     if key not in known:
         with torch.inference_mode():
-            known[key] = _choose(module)
+            known[key] = path = _choose(module)
+        if path.name != ("varlen" if key[0].type == "cuda" else "tiled"):
+            _log.warning("This model runs on the much slower %s path, since %s", path.name, path.reason)
     return known[key]
+
+
+def cache_bytes(module: Any, path: Path) -> int:
+    """What one token takes."""
+    if path.name not in ("tiled", "varlen"):
+        return token_bytes(module)
+    runner = PackedRunner(module, TRIAL_TOKENS)
+    runner.forward([Feed(0, [11], 0, 1, [0], (0,))])
+    return runner.pool.token_bytes
 
 
 def has_flash_attention(device: torch.device, dtype: torch.dtype) -> bool:
@@ -57,7 +69,9 @@ def _choose(module: Any) -> Path:
     except Exception as error:  # an unfamiliar model can fail in any way
         return _choose_lockstep(module, error)
     if not has_flash_attention(input_device(module), next(module.parameters()).dtype):
-        return Path("tiled", "it agrees with the model's own attention; varlen needs CUDA and half precision")
+        return Path(
+            "tiled", "varlen needs CUDA and half precision; tiled agrees with the model's own attention"
+        )
     try:
         compare(
             module,
@@ -91,7 +105,6 @@ def cause_of(error: Exception) -> str:
 
 def _fall_back(name: str, wanted: str, error: Exception) -> Path:
     path = Path(name, f"{wanted} cannot be used: {cause_of(error)}", isinstance(error, MismatchError))
-    _log.info("Using the slower %s path, since %s", name, path.reason)
     return path
 
 
@@ -99,13 +112,26 @@ def _check_tiled(module: Any) -> None:
     if is_dispatched(module):
         raise UnsupportedModelError("accelerate moves this model's parts between devices")
     config, kinds = module.config.get_text_config(), layer_kinds(module)
-    if kinds - {"full_attention", "sliding_attention"}:
+    if kinds - {
+        "full_attention",
+        "sliding_attention",
+        *(("linear_attention", "conv") if mixers_of(module) else ()),
+    }:
         raise UnsupportedModelError(f"it has layers of the kinds {', '.join(sorted(kinds))}")
     packed = PackedRunner(module, TRIAL_TOKENS)
     compare(module, packed, trial(PaddedRunner(module), 5), 5)
+    if mixers_of(module):
+        _check_resuming(module)
     is_sliding = "sliding_attention" in kinds if kinds else getattr(config, "sliding_window", None)
     if is_sliding and not any(packed.pool.windows):
         raise UnsupportedModelError("its sliding window is in its mask alone")
+
+
+def _check_resuming(module: Any) -> None:
+    """A layer with a state must take several tokens after it, which its authors may never have tried."""
+    tokens, runner = list(range(11, 23)), PackedRunner(module, TRIAL_TOKENS)
+    whole, resumed = (runner.forward([Feed(0, tokens, start, 12, [0], (11,))]) for start in (0, 5))
+    _check_close(module, *(each.float().log_softmax(-1) for each in (resumed, whole)))
 
 
 def compare(
@@ -115,7 +141,12 @@ def compare(
 
     Raises past `tolerance`, or the dtype's.
     """
-    found = trial(runner, length)
+    return _check_close(module, trial(runner, length), expected, tolerance)
+
+
+def _check_close(
+    module: Any, found: torch.Tensor, expected: torch.Tensor, tolerance: float | None = None
+) -> float:
     if tolerance is None:
         tolerance = 1e-3 if next(module.parameters()).dtype == torch.float32 else _LOOSE
     difference = float((found - expected).abs().mean() / expected.std().clamp(min=1e-6))

@@ -3,13 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import torch
 
 NAME = "schemadecode_packed"
 _HARMLESS = frozenset(
-    ["dropout", "position_ids", "use_cache", "is_causal", "cache_position", "output_attentions"]
+    [
+        "dropout",
+        "position_ids",
+        "use_cache",
+        "is_causal",
+        "cache_position",
+        "output_attentions",
+        "return_dict",
+        "logits_to_keep",
+    ]
 )
 
 
@@ -26,6 +35,10 @@ class Pool:
     layers: list[torch.Tensor] = field(default_factory=list)  # [slots, key heads, key dim + value dim]
     windows: set[int | None] = field(default_factory=set)
 
+    @property
+    def token_bytes(self) -> int:
+        return sum(each.shape[1:].numel() * each.element_size() for each in self.layers)
+
     def layer(self, index: int, like: torch.Tensor, blocks: int) -> torch.Tensor:
         if index == len(self.layers):
             self.layers.append(like.new_empty(0, *like.shape[1:]))
@@ -37,10 +50,17 @@ class Pool:
         return self.layers[index]
 
 
+class Scoring(NamedTuple):
+    """How a layer turns queries and keys into weights."""
+
+    scale: float
+    window: int | None = None
+    cap: float | None = None  # scores are squashed to within this
+    sinks: torch.Tensor | None = None  # [heads]: a further score, whose weight goes to no value
+
+
 class Attend(Protocol):
-    def __call__(
-        self, query: torch.Tensor, cache: torch.Tensor, scale: float, window: int | None
-    ) -> torch.Tensor:
+    def __call__(self, query: torch.Tensor, cache: torch.Tensor, scoring: Scoring) -> torch.Tensor:
         """Queries [tokens, heads, dim] over one layer of the pool, which already holds their own keys."""
 
 
@@ -55,6 +75,14 @@ class Pass:
     attend: Attend
     layer: int = 0
 
+    def stored(self, fresh: torch.Tensor) -> torch.Tensor:
+        """The next layer of the pool, with this pass's tokens in it."""
+        cache = self.pool.layer(self.layer, fresh, self.blocks)
+        self.layer += 1
+        if self.copies.numel():
+            cache.index_copy_(0, self.copies[1], cache.index_select(0, self.copies[0]))
+        return cache.index_copy_(0, self.slots, fresh)
+
 
 def packed_attention(
     module: Any,
@@ -66,6 +94,8 @@ def packed_attention(
     packed: Pass,
     scaling: float | None = None,
     sliding_window: int | None = None,
+    softcap: float | None = None,
+    s_aux: torch.Tensor | None = None,
     **others: Any,
 ) -> tuple[torch.Tensor, None]:
     unknown = [
@@ -77,14 +107,9 @@ def packed_attention(
         raise UnsupportedModelError(", ".join(unknown) or "a mask of its own")
     packed.pool.windows.add(sliding_window)
     tokens = len(packed.slots)
-    fresh = torch.cat([key, value], -1)[0, :, :tokens].transpose(0, 1)
-    cache = packed.pool.layer(packed.layer, fresh, packed.blocks)
-    packed.layer += 1
-    if packed.copies.numel():
-        cache.index_copy_(0, packed.copies[1], cache.index_select(0, packed.copies[0]))
-    cache.index_copy_(0, packed.slots, fresh)
-    scale = scaling or query.shape[-1] ** -0.5
-    output = packed.attend(query[0, :, :tokens].transpose(0, 1), cache, scale, sliding_window)
+    cache = packed.stored(torch.cat([key, value], -1)[0, :, :tokens].transpose(0, 1))
+    scoring = Scoring(scaling or query.shape[-1] ** -0.5, sliding_window, softcap, s_aux)
+    output = packed.attend(query[0, :, :tokens].transpose(0, 1), cache, scoring)
     if tokens < query.shape[2]:  # a token that stands there for its position alone
         output = torch.cat([output, torch.zeros_like(output[:1])])
     return output[None], None

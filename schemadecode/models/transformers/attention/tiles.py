@@ -14,9 +14,11 @@ import numpy as np
 import torch
 
 from ...protocol import Feed
+from .interface import Scoring
 
 _MOST_SCORES = 1 << 20  # queries times keys in a tile, for each head
 _MOST_KEYS = 2048  # in a tile of several rows, so that they stay in the processor's cache
+_MOST_KEYS_ON_A_CARD = 1 << 18  # there each tile costs launches, and only memory limits it
 _WIDEST = 256  # a long feed is cut up, so that its first queries skip the later keys
 _NARROW = 16  # feeds up to this long are padded to one width
 _LEAST_SAVING = 256  # keys that sharing a prefix must spare, to pay for the merge
@@ -41,7 +43,7 @@ class TiledAttention:
 
     block_size, step_tokens = 16, 512  # on CPU, a small pass keeps its activations in cache
 
-    def __init__(self, feeds: Sequence[Feed], starts: Sequence[int]) -> None:
+    def __init__(self, feeds: Sequence[Feed], starts: Sequence[int], device: torch.device) -> None:
         """`starts`: each feed's first index among the packed tokens."""
         own: list[_Span] = []
         shared: list[_Span] = []
@@ -61,7 +63,10 @@ class TiledAttention:
                     stop = feed.start + part[-1] - indices[0] + 1
                     own.append(_Span(part, slots[: stop - first], first))
 
-        tiles = [_padded(spans) for spans in _alike(own)]
+        tiles = [
+            _padded(spans)
+            for spans in _alike(own, _MOST_KEYS if device.type == "cpu" else _MOST_KEYS_ON_A_CARD)
+        ]
         self._own = len(tiles)
         # For each packed token, a place where it stands among the own tiles' queries.
         _, order = np.unique(np.concatenate([tile[0].ravel() for tile in tiles]), return_index=True)
@@ -75,24 +80,29 @@ class TiledAttention:
         self._tiles = [_Tile(*rest[at : at + 3]) for at in range(0, len(rest), 3)]
         self._positions = positions
 
-    def __call__(
-        self, query: torch.Tensor, cache: torch.Tensor, scale: float, window: int | None
-    ) -> torch.Tensor:
-        parts = [self._attend(index, query, cache, scale, window) for index in range(len(self._tiles))]
+    def __call__(self, query: torch.Tensor, cache: torch.Tensor, scoring: Scoring) -> torch.Tensor:
+        parts = [self._attend(index, query, cache, scoring) for index in range(len(self._tiles))]
         outputs, log_sums = zip(*parts, strict=True)
         output = _joined(outputs[: self._own]).index_select(0, self._order)
-        if not len(self._sharing):
+        if not len(self._sharing) and scoring.sinks is None:
             return output
-        own_log_sum = _joined(log_sums[: self._own]).index_select(0, self._order[self._sharing])
-        weight = torch.sigmoid(_joined(log_sums[self._own :]) - own_log_sum).to(output.dtype)
-        merged = output.index_select(0, self._sharing).lerp_(_joined(outputs[self._own :]), weight)
-        return output.index_copy_(0, self._sharing, merged)
+        log_sum = _joined(log_sums[: self._own]).index_select(0, self._order)
+        if len(self._sharing):
+            own, shared = log_sum.index_select(0, self._sharing), _joined(log_sums[self._own :])
+            weight = torch.sigmoid(shared - own).to(output.dtype)
+            merged = output.index_select(0, self._sharing).lerp_(_joined(outputs[self._own :]), weight)
+            output.index_copy_(0, self._sharing, merged)
+            if scoring.sinks is not None:
+                log_sum.index_copy_(0, self._sharing, torch.logaddexp(own, shared))
+        if scoring.sinks is not None:
+            output *= torch.sigmoid(log_sum - scoring.sinks[:, None]).to(output.dtype)
+        return output
 
     def _attend(
-        self, index: int, query: torch.Tensor, cache: torch.Tensor, scale: float, window: int | None
+        self, index: int, query: torch.Tensor, cache: torch.Tensor, scoring: Scoring
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """The output [rows * width, heads, dim], and the log-sum of its weights [rows * width, heads, 1]."""
-        tile = self._tiles[index]
+        tile, window = self._tiles[index], scoring.window
         (rows, width), (_, heads, dim), key_heads = tile.queries.shape, query.shape, cache.shape[1]
         # The query heads that share a key head are folded into the width, so no key is repeated.
         folded = query.index_select(0, tile.queries.view(-1)).view(rows, width, key_heads, -1, dim)
@@ -100,12 +110,16 @@ class TiledAttention:
         gathered = cache.index_select(0, tile.slots.view(-1)).view(rows, -1, *cache.shape[1:]).transpose(1, 2)
         sees_all = window is None and (index >= self._own or rows == width == 1)
         mask = None if sees_all else self._mask(index, window, heads // key_heads, query.dtype)
-        output, log_sum = attend(folded, gathered[..., :dim], gathered[..., dim:], mask, scale)
+        output, log_sum = attend(
+            folded, gathered[..., :dim], gathered[..., dim:], mask, scoring.scale, scoring.cap
+        )
 
         def unfolded(tensor: torch.Tensor) -> torch.Tensor:
             return tensor.reshape(rows, key_heads, width, -1).transpose(1, 2).reshape(rows * width, heads, -1)
 
-        return unfolded(output), unfolded(log_sum) if len(self._sharing) else log_sum
+        return unfolded(output), unfolded(log_sum) if len(
+            self._sharing
+        ) or scoring.sinks is not None else log_sum
 
     def _mask(self, index: int, window: int | None, fold: int, dtype: torch.dtype) -> torch.Tensor:
         if (index, window, fold) not in self._masks:
@@ -143,7 +157,7 @@ def _cut(queries: np.ndarray, keys: int, widest: int) -> list[np.ndarray]:
     return [queries[start : start + width] for start in range(0, len(queries), width)]
 
 
-def _alike(spans: list[_Span]) -> Iterator[list[_Span]]:
+def _alike(spans: list[_Span], most_keys: int) -> Iterator[list[_Span]]:
     """Groups in which padding to one width and one length wastes little."""
 
     def width_class(span: _Span) -> int:
@@ -153,7 +167,7 @@ def _alike(spans: list[_Span]) -> Iterator[list[_Span]]:
     for _, similar in groupby(ranked, width_class):
         group: list[_Span] = []
         for span in similar:
-            if group and (len(group) + 1) * len(span.slots) > _MOST_KEYS:
+            if group and (len(group) + 1) * len(span.slots) > most_keys:
                 yield group
                 group = []
             group.append(span)
@@ -176,19 +190,30 @@ def _joined(tensors: Sequence[torch.Tensor]) -> torch.Tensor:
 
 
 def attend(
-    query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, mask: torch.Tensor | None, scale: float
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    mask: torch.Tensor | None,
+    scale: float,
+    cap: float | None = None,
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """The output, and the log-sum of the weights, by which two parts are merged."""
     fused = getattr(torch.ops.aten, "_scaled_dot_product_flash_attention_for_cpu", None)
-    if fused is not None and query.is_cpu and key.shape[-1] == value.shape[-1]:
+    if fused is not None and not cap and query.is_cpu and key.shape[-1] == value.shape[-1]:
         return fused(query, key, value, attn_mask=mask, scale=scale)
-    return attend_plainly(query, key, value, mask, scale)
+    return attend_plainly(query, key, value, mask, scale, cap)
 
 
 def attend_plainly(
-    query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, mask: torch.Tensor | None, scale: float
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    mask: torch.Tensor | None,
+    scale: float,
+    cap: float | None = None,
 ) -> tuple[torch.Tensor, torch.Tensor]:
     scores = query.float() @ key.float().mT * scale
+    scores = (scores / cap).tanh() * cap if cap else scores
     scores = scores if mask is None else scores + mask
     log_sum = scores.logsumexp(-1)
     return (scores - log_sum[..., None]).exp().to(value.dtype) @ value, log_sum

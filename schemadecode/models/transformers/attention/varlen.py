@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from ...protocol import Feed
+from .interface import Scoring, UnsupportedModelError
 
 
 class VarlenAttention:
@@ -15,7 +16,7 @@ class VarlenAttention:
 
     block_size, step_tokens = 256, 4096  # Flash Attention 2 takes only multiples of 256
 
-    def __init__(self, feeds: Sequence[Feed], starts: Sequence[int]) -> None:
+    def __init__(self, feeds: Sequence[Feed], starts: Sequence[int], device: torch.device) -> None:
         """`starts`: each feed's first index among the packed tokens, and then their number."""
         lengths = np.array([feed.stop for feed in feeds], np.int32)
         table = np.zeros((len(feeds), max(len(feed.blocks) for feed in feeds)), np.int32)
@@ -28,11 +29,14 @@ class VarlenAttention:
     def bind(self, tensors: list[torch.Tensor], positions: torch.Tensor) -> None:
         self._query_starts, self._key_starts, self._lengths, self._table = tensors
 
-    def __call__(
-        self, query: torch.Tensor, cache: torch.Tensor, scale: float, window: int | None
-    ) -> torch.Tensor:
+    def __call__(self, query: torch.Tensor, cache: torch.Tensor, scoring: Scoring) -> torch.Tensor:
         from torch.nn.attention.varlen import varlen_attn  # older versions of torch lack it
 
+        if scoring.cap or scoring.sinks is not None:
+            raise UnsupportedModelError("it has no soft cap and no sinks")
+        left = scoring.window - 1 if scoring.window else -1  # a model's window counts the token itself
+        # A last token sees all keys anyway, and only with no window are they split between the card's cores.
+        right = -1 if left < 0 and self._longest[0] == 1 else 0
         pages, dim = cache.unflatten(0, (-1, self.block_size)), query.shape[-1]
         output = varlen_attn(
             query,
@@ -41,8 +45,8 @@ class VarlenAttention:
             self._query_starts,
             self._key_starts,
             *self._longest,
-            scale=scale,
-            window_size=(window - 1 if window else -1, 0),  # a model's window counts the token itself
+            scale=scoring.scale,
+            window_size=(left, right),
             enable_gqa=True,
             seqused_k=self._lengths,
             block_table=self._table,

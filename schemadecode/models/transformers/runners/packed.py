@@ -18,6 +18,7 @@ from ..attention.varlen import VarlenAttention
 from ..copies import private_copy
 from ..facts import input_device, short_length
 from .layout import lay_out
+from .mixers import Mixers, mixers_of
 
 Attention = type[TiledAttention] | type[VarlenAttention]
 
@@ -27,13 +28,16 @@ class PackedRunner:
         from transformers import AttentionInterface
 
         AttentionInterface.register(interface.NAME, interface.packed_attention)
-        config = module.config.get_text_config()
-        own_config = copy.deepcopy(config)
-        own_config._attn_implementation = interface.NAME
-        self._model = private_copy(module, config, own_config)
+        # A multimodal model reads its text model's settings from its outer configuration.
+        twins: dict[int, Any] = {}
+        copy.deepcopy(module.config, twins).get_text_config()._attn_implementation = interface.NAME
+        self._model = private_copy(module, twins)
+        self._mixers = Mixers(self._model, kind.block_size) if mixers_of(module) else None
         self._device, self._kind = input_device(module), kind
         self.pool = Pool(kind.block_size, -(-cache_tokens // kind.block_size))
         self.traits = Traits(kind.block_size, kind.step_tokens, short_length=short_length(module))
+        if self._mixers:  # they cannot take back part of a pass
+            self.traits = self.traits._replace(draft_tokens=0)
 
     def forward(self, feeds: Sequence[Feed]) -> torch.Tensor:
         copies = self._copies(feeds)
@@ -57,12 +61,15 @@ class PackedRunner:
             # The model chooses its frequencies by the last position in the pass, which a first piece lacks.
             ids, positions = np.append(ids, ids[-1]), np.append(positions, len(feeds[0].tokens) - 1)
 
-        attend = self._kind(feeds, starts)
-        sent = upload([ids, positions, slots, wanted, copies, *attend.arrays], self._device)
+        attend = self._kind(feeds, starts, self._device)
+        planned = self._mixers.plan(feeds, starts) if self._mixers else []
+        sent = upload([ids, positions, slots, wanted, copies, *attend.arrays, *planned], self._device)
         sent_ids, sent_positions, sent_slots, sent_wanted, sent_copies, *rest = sent
-        attend.bind(rest, sent_positions)
+        attend.bind(rest[: len(attend.arrays)], sent_positions)
         blocks = 1 + max(slots.max(), copies.max(initial=0)) // size
         packed = Pass(self.pool, int(blocks), sent_slots, sent_copies, attend)
+        if self._mixers:
+            self._mixers.bind(rest[len(attend.arrays) :], packed)
         output = self._model(
             input_ids=sent_ids[None],
             position_ids=sent_positions[None],
@@ -70,7 +77,7 @@ class PackedRunner:
             logits_to_keep=sent_wanted,
             packed=packed,
         )
-        if not packed.layer:
+        if not self.pool.windows:
             raise UnsupportedModelError("it has an attention of its own")
         return output.logits[0]
 

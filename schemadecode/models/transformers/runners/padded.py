@@ -16,7 +16,7 @@ from ..copies import private_copy
 from ..facts import input_device, layer_kinds, short_length
 
 # transformers has renamed this argument over time.
-_CACHE_NAMES = {"cache", "past_key_values", "cache_params"}
+CACHE_NAMES = {"cache", "past_key_values", "cache_params"}
 _MOST_PADDING = 1024  # tokens in one batch, where that is also over a third of it
 
 
@@ -98,5 +98,5 @@ class PaddedRunner:
             **cohort.cache,
             **{name: value for name, value in optional.items() if name in self._accepted},
         )
-        cohort.cache = {name: output[name] for name in output.keys() & _CACHE_NAMES}
+        cohort.cache = {name: output[name] for name in output.keys() & CACHE_NAMES}
         return dict(zip(cohort.rows, output.logits[:, -1], strict=True))
