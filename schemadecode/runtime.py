@@ -125,7 +125,11 @@ class Runtime:
         if request.schema is not FREE_TEXT:
             with concerning("schema"):
                 document = compile_for_writing(request.schema, vocabulary, request.options)
-        return Form(vocabulary, document, request.schema.adapter, calls, request.chat)
+        settings = request.settings
+        thought_end = (
+            self.model.chat.thought_end(settings.chat_template_kwargs) if settings.reasoning_end else None
+        )
+        return Form(vocabulary, document, request.schema.adapter, calls, request.chat, thought_end)
 
     def _encode(self, prepared: Prepared, prompt: Prompt, settings: Generation) -> Encoded:
         if prepared.request.chat:  # its preface has already heeded the setting, and may hold tools

@@ -14,6 +14,7 @@ from .errors import SettingsError
 DEFAULT_BATCH_SIZE = 64
 DEFAULT_MAX_TOKENS = 512
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+USUAL_REASONING_END = "</think>"  # it stands for the model's own, where its chat template shows another
 
 # Keeps every product of a setting and a logit finite in float32.
 _LARGEST = 1e6
@@ -262,7 +263,7 @@ class Generation:
             raise SettingsError(f"chat_template_kwargs must map names to values, not {variables!r}")
         object.__setattr__(self, "chat_template_kwargs", dict(variables))
         if variables.get("enable_thinking") and self.reasoning_end is None:
-            object.__setattr__(self, "reasoning_end", "</think>")
+            object.__setattr__(self, "reasoning_end", USUAL_REASONING_END)
 
     @property
     def guards_loops(self) -> bool:

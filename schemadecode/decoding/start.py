@@ -16,7 +16,7 @@ from ..settings import Generation
 from ..text.vocabulary import Vocabulary
 from .decoders.json_decoder import JsonDecoder
 from .decoders.logprobs import LogprobDecoder
-from .decoders.reasoning import DEFAULT_TOKENS, ReasoningDecoder, Thought, marker_tokens
+from .decoders.reasoning import DEFAULT_TOKENS, ReasoningDecoder, Thought, marker_tokens, whole_marker
 from .decoders.stops import StoppingDecoder
 from .decoders.tool_calls import ToolCallDecoder, call_opening
 from .evidence.context import Lessons
@@ -35,6 +35,7 @@ class Form:
     adapter: Any = None  # turns the document's value into a type's
     calls: Compiled | None = None
     chat: ChatOptions | None = None
+    thought_end: str | None = None  # the model's own
     lessons: Lessons | None = None  # of the document's worked examples
 
     def bound(self, source: str) -> Form:
@@ -66,8 +67,8 @@ def start_decoder(
     answers = _Answers(form, settings, counted, source)
     if settings.reasoning_end is None:
         return answers.scored(limit)
-    with concerning("reasoning_end"):
-        marker = len(marker_tokens(settings.reasoning_end, form.vocabulary))
+    end = whole_marker(settings.reasoning_end, form.thought_end)
+    marker = len(marker_tokens(end, form.vocabulary))
     needed = marker + form.shortest
     if needed > limit.tokens or needed == math.inf:
         answers.scored(limit)  # raises, if the answer is at fault by itself
@@ -78,7 +79,7 @@ def start_decoder(
     # The answer's budget comes first. Where one limit covers both, the thought gets half of what is spare.
     spare = (limit.tokens - needed) // 2 if form.chat else limit.tokens - marker - settings.max_tokens
     budget = int(max(0, min(wanted, spare)))
-    thought = Thought(form.vocabulary, settings, counted, settings.reasoning_end, budget)
+    thought = Thought(form.vocabulary, settings, counted, end, budget)
     return ReasoningDecoder(thought, answers.scored(limit.less(thought.longest)))
 
 

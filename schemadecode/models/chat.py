@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 import logging
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Protocol
 
 from ..errors import InputError
+from .templates import Opening, Render, calls_as_text, opening_of, shape_for
 
 _log = logging.getLogger(__name__)
 
@@ -18,7 +19,7 @@ Message = Mapping[str, object]  # `role` and `content` are text
 # Put inside any text that spells a control token, and taken out again once those have been matched.
 SEAM = "\U0010fffd\U0010fffc"
 _MOST_WARNINGS = 100  # a server's clients can send any number of names
-_OPEN_THOUGHT = re.compile(r"<(\w*:?think(?:ing)?|thought|reasoning)>\s*\Z")
+_MOST_REMEMBERED = 256
 
 
 class ChatTokenizer(Protocol):
@@ -32,7 +33,8 @@ class ChatTokenizer(Protocol):
 
     def added_tokens(self) -> Iterable[str]: ...
 
-    def render(self, messages: list[dict[str, Any]], variables: Mapping[str, Any]) -> str: ...
+    def render(self, messages: list[dict[str, Any]], variables: Mapping[str, Any], asks: bool) -> str:
+        """`asks`: whether it ends with the prompt for an answer."""
 
     def ids(self, text: str, with_start: bool) -> list[int]:
         """Matches added tokens first, and then drops each `SEAM`."""
@@ -46,7 +48,7 @@ class Chat:
         self._tokenizer = tokenizer
         controls = filter(is_control, tokenizer.added_tokens())
         self._controls = re.compile(f"(?={'|'.join(map(re.escape, controls)) or '(?!)'})(.)", re.DOTALL)
-        self._wants_parts: dict[frozenset[str], bool] = {}  # by the roles in a chat
+        self._learnt: dict[Hashable, Any] = {}  # about the template
         self._unread: set[str] = set()
 
     @property
@@ -76,11 +78,15 @@ class Chat:
         if not self._tokenizer.template:
             return self._tokenizer.ids("".join(map(_plain_turn, safe)), True)
         variables = {"enable_thinking": thinks, "tools": self.defused(tools), **variables}
-        text = self._render(_in_parts(safe) if self._needs_parts(safe, variables) else safe, variables)
-        opened = _OPEN_THOUGHT.search(text[-100:])
-        if opened and not thinks:
-            text += f"</{opened[1]}>\n\n"
-        return self._tokenizer.chat_ids(text)
+        render = self._renderer(variables)
+        outline = tuple((each["role"], bool(each["content"]), bool(each.get("tool_calls"))) for each in safe)
+        shape = self._remembered((outline, bool(tools)), lambda: shape_for(safe, render))
+        return self._tokenizer.chat_ids(render(shape(safe), True) + self._opening(variables, thinks).lead)
+
+    def thought_end(self, variables: Mapping[str, Any] | None) -> str | None:
+        """What the model writes between its thought and its answer, if its template shows that."""
+        variables = {"enable_thinking": True, "tools": None, **(variables or {})}
+        return self._opening(variables, True).thought_end if self.has_template else None
 
     def defused(self, value: Any) -> Any:
         """With no text in it that would become a control token."""
@@ -90,36 +96,28 @@ class Chat:
             return {self.defused(key): self.defused(item) for key, item in value.items()}
         return [self.defused(item) for item in value] if isinstance(value, list | tuple) else value
 
-    def _render(self, messages: list[dict[str, Any]], variables: Mapping[str, Any]) -> str:
-        try:
-            return self._tokenizer.render(messages, variables)
-        except Exception as error:  # a template raises whatever its author chose
-            raise InputError(f"the model's chat template refuses these messages: {error}") from error
+    def _renderer(self, variables: Mapping[str, Any]) -> Render:
+        def render(messages: list[dict[str, Any]], asks: bool) -> str:
+            try:
+                return self._tokenizer.render(messages, variables, asks)
+            except Exception as error:  # a template raises whatever its author chose
+                raise InputError(f"the model's chat template refuses these messages: {error}") from error
 
-    def _needs_parts(self, messages: list[dict[str, Any]], variables: Mapping[str, Any]) -> bool:
-        """Some templates read only text, and some only a list of parts. The other form vanishes."""
-        roles = frozenset(message["role"] for message in messages)
-        if roles not in self._wants_parts:
-            marked = [message | {"content": f"mark{index}krams"} for index, message in enumerate(messages)]
-            lost = self._lost_roles(marked, marked, variables)
-            lost_in_parts = self._lost_roles(marked, _in_parts(marked), variables) if lost else lost
-            if lost == roles and lost_in_parts == roles:
-                self._render(marked, variables)  # raises, if that is why
-            if "user" in lost & lost_in_parts:
-                raise InputError("the model's chat template leaves out the user's messages")
-            for role in lost & lost_in_parts - {"assistant"}:
-                _log.warning("The model's chat template leaves out messages with the role %r", role)
-            self._wants_parts[roles] = len(lost_in_parts) < len(lost)
-        return self._wants_parts[roles]
+        return render
 
-    def _lost_roles(
-        self, marked: list[dict[str, Any]], given: list[dict[str, Any]], variables: Mapping[str, Any]
-    ) -> set[str]:
-        text = ""
-        with suppress(InputError):
-            text = self._render(given, variables)
-        kept = {message["role"] for message in marked if message["content"] in text}
-        return {message["role"] for message in marked} - kept
+    def _opening(self, variables: Mapping[str, Any], thinks: bool) -> Opening:
+        variables = {**variables, "tools": None}
+        key = hash(repr(variables)), thinks
+        return self._remembered(
+            key, lambda: opening_of(self._renderer(variables), self._tokenizer.template, thinks)
+        )
+
+    def _remembered(self, key: Hashable, learn: Callable[[], Any]) -> Any:
+        if (found := self._learnt.get(key)) is None:
+            if len(self._learnt) >= _MOST_REMEMBERED:
+                self._learnt.clear()
+            found = self._learnt[key] = learn()
+        return found
 
     def _warn_of_unread(self, variables: Mapping[str, Any]) -> None:
         template = self._tokenizer.template
@@ -132,10 +130,6 @@ class Chat:
 def is_control(added_token: str) -> bool:
     """The other added tokens, such as runs of spaces, are ordinary text."""
     return len(added_token.strip()) > 1
-
-
-def _in_parts(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    return [message | {"content": [{"type": "text", "text": message["content"]}]} for message in messages]
 
 
 def _with_parsed_arguments(message: Any) -> Any:
@@ -152,5 +146,6 @@ def _with_parsed_arguments(message: Any) -> Any:
 
 
 def _plain_turn(message: dict[str, Any]) -> str:
-    calls = json.dumps(message["tool_calls"], ensure_ascii=False) if message.get("tool_calls") else ""
-    return message["content"] + calls + ("\nJSON:\n" if message["role"] == "user" else "\n\n")
+    return (
+        message["content"] + calls_as_text(message) + ("\nJSON:\n" if message["role"] == "user" else "\n\n")
+    )

@@ -69,12 +69,11 @@ def test_parts_and_text_are_given_in_the_form_that_the_template_reads(seen):
         seen([{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "photo.png"}}]}])
 
 
-def test_a_template_that_drops_messages_is_named(seen, caplog):
-    with pytest.raises(InputError, match="leaves out the user's messages"):
+def test_a_template_that_drops_messages_is_named(seen):
+    with pytest.raises(InputError, match="leaves out message 0, which is the user's"):
         seen("one", "{{ messages[0].role }}")
     chat = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "one"}]
-    assert seen(chat, "{{ messages[-1].content }}") == "one"
-    assert "role 'system'" in caplog.text
+    assert seen(chat, "{{ messages[-1].content }}") == "Be brief.\n\none"
 
 
 def test_tool_calls_are_taken_and_a_last_assistant_turn_is_refused(seen):
@@ -95,7 +94,7 @@ def test_thinking_is_off_unless_it_is_asked_for(seen):
     assert seen("a", opening, reasoning_end="</think>").endswith("<think>")
     assert seen("a", SWITCHED).endswith("<think></think>")
     for asking in ({"reasoning_end": "</think>"}, {"chat_template_kwargs": {"enable_thinking": True}}):
-        assert seen("a", SWITCHED, **asking).endswith("assistant\n")
+        assert seen("a", SWITCHED, **asking).endswith("assistant\n<think>")
 
 
 def test_a_model_may_open_its_thought_with_a_control_token(tokenizer):

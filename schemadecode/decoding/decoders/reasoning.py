@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 
-from ...errors import SettingsError
 from ...sampling.row import Pick, Row
-from ...settings import Generation
+from ...settings import USUAL_REASONING_END, Generation
 from ...text.vocabulary import Vocabulary
 from ..protocol import Decoder
 from ..result import Result
@@ -20,10 +20,13 @@ DEFAULT_TOKENS = 512
 
 
 def marker_tokens(marker: str, vocabulary: Vocabulary) -> list[int]:
-    tokens = vocabulary.lexer.tokenize_str(marker, parse_special=True)
-    if len(tokens) > 1 and not all(vocabulary.pieces[token] for token in tokens):
-        raise SettingsError(f"reasoning_end must be one special token or plain text, not both: {marker!r}")
-    return tokens
+    return vocabulary.lexer.tokenize_str(marker, parse_special=True)
+
+
+def whole_marker(asked: str, models_own: str | None) -> str:
+    """The model's own way to end a thought, where what was asked for is part of it, or the usual marker."""
+    is_own = models_own and (asked.strip() in models_own or asked == USUAL_REASONING_END)
+    return models_own.lstrip() if models_own and is_own else asked
 
 
 class Thought(TextDecoder):
@@ -33,12 +36,17 @@ class Thought(TextDecoder):
         self, vocabulary: Vocabulary, settings: Generation, counted: list[int], marker: str, budget: int
     ) -> None:
         super().__init__(vocabulary, settings, counted, budget)
-        self._marker, self._marker_tokens = marker.encode(), marker_tokens(marker, vocabulary)
+        self._marker_tokens = marker_tokens(marker, vocabulary)
+        # Its text, up to any control token or final space, is what the model writes. We add the rest.
+        pieces = takewhile(bool, (vocabulary.pieces[token] for token in self._marker_tokens))
+        text = b"".join(pieces)
+        self._marker = text.rstrip() or text or marker.encode()
+        self._rest = marker_tokens(marker.encode()[len(self._marker) :].decode(), vocabulary)
         # A model may open its thought with a control token of its own, such as <think> for </think>.
-        opening = vocabulary.lexer.tokenize_str(marker.replace("/", "", 1), parse_special=True)
-        self._opening = opening if len(opening) == 1 and opening != self._marker_tokens else []
-        self._mask = vocabulary.text_or_end | vocabulary.packed(self._marker_tokens + self._opening)
-        self.longest = budget + len(self._marker_tokens)
+        opening = vocabulary.lexer.tokenize_str(marker.strip().replace("/", "", 1), parse_special=True)
+        self._opening = opening if len(opening) == 1 and opening != self._marker_tokens[:1] else []
+        self._mask = vocabulary.text_or_end | vocabulary.packed(self._marker_tokens[:1] + self._opening)
+        self.longest = budget + max(len(self._marker_tokens), len(self._rest))
         if not budget:
             self._end()
 
@@ -58,6 +66,7 @@ class Thought(TextDecoder):
             super().offer(pick)
         at = self.text.find(self._marker)
         if at >= 0:
+            self.stream += self._rest * self.text.endswith(self._marker)
             del self.text[at:]
             self.is_done = True
         elif self.is_done:

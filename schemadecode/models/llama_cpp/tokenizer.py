@@ -80,13 +80,13 @@ class GgufTokenizer:
     def added_tokens(self) -> Iterable[str]:
         return self._added
 
-    def render(self, messages: list[dict[str, Any]], variables: Mapping[str, Any]) -> str:
+    def render(self, messages: list[dict[str, Any]], variables: Mapping[str, Any], asks: bool) -> str:
         from transformers.utils.chat_template_utils import render_jinja_template
 
         template = self._tool_template if variables.get("tools") else self._usual_template
         given: dict[str, Any] = {name: self._text(token) for name, token in self._named.items()}
         given |= variables
-        return render_jinja_template([messages], chat_template=template, add_generation_prompt=True, **given)[
+        return render_jinja_template([messages], chat_template=template, add_generation_prompt=asks, **given)[
             0
         ][0]
 

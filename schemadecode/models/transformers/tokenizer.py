@@ -30,9 +30,9 @@ class TransformersTokenizer:
     def added_tokens(self) -> Iterable[str]:
         return self._tokenizer.get_added_vocab()
 
-    def render(self, messages: list[dict[str, Any]], variables: Mapping[str, Any]) -> str:
+    def render(self, messages: list[dict[str, Any]], variables: Mapping[str, Any], asks: bool) -> str:
         return self._tokenizer.apply_chat_template(
-            messages, tokenize=False, add_generation_prompt=True, **variables
+            messages, tokenize=False, add_generation_prompt=asks, **variables
         )
 
     def chat_ids(self, text: str) -> list[int]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from typing import Any
 
-from ...settings import Generation, Options, as_settings
+from ...settings import USUAL_REASONING_END, Generation, Options, as_settings
 from ..config import Config
 from ..errors import ApiError, blaming
 from .shapes import PENALTY_TERMS, ChatRequest
@@ -72,7 +72,7 @@ def _penalty(request: ChatRequest) -> dict[str, Any]:
 
 def _reasoning(request: ChatRequest, config: Config) -> dict[str, Any]:
     effort, thinks = request.reasoning_effort, (request.chat_template_kwargs or {}).get("enable_thinking")
-    marker = request.reasoning_end or config.reasoning_end or ("</think>" if thinks else None)
+    marker = request.reasoning_end or config.reasoning_end or (USUAL_REASONING_END if thinks else None)
     wishes = {
         "reasoning_effort": effort not in (None, "none"),
         "reasoning_tokens": request.reasoning_tokens is not None,
