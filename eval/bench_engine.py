@@ -1,16 +1,12 @@
 """What sharing one engine costs and saves.
 
-    python eval/bench_engine.py threads ROWS.jsonl SCHEMA.json    32 threads against one generate_many call
-    python eval/bench_engine.py prefix                            a second call on a 1,500-token prefix
-    python eval/bench_engine.py memory                            63 short prompts and a long one
-    python eval/bench_engine.py against ROWS.jsonl SCHEMA.json --other CHECKOUT
-
-`against` times a batch and single calls with this checkout and another, in turns, each in a fresh process.
+python eval/bench_engine.py threads ROWS.jsonl SCHEMA.json    32 threads against one generate_many call
+python eval/bench_engine.py prefix                            a second call on a 1,500-token prefix
+python eval/bench_engine.py memory                            63 short prompts and a long one
 """
 
 import argparse
 import json
-import os
 import resource
 import statistics
 import subprocess
@@ -103,42 +99,17 @@ def peak(given: argparse.Namespace) -> dict[str, Any]:
     }
 
 
-def against(given: argparse.Namespace) -> dict[str, Any]:
-    arguments = ["seconds", *given.files, "--model", given.model]
-    turns = [(in_process(arguments), in_process(arguments, given.other)) for _ in range(given.turns)]
-    return {
-        f"{name}: our speed over the other's": round(
-            statistics.median(old[name] / new[name] for new, old in turns), 2
-        )
-        for name in turns[0][0]
-    }
-
-
-def seconds(given: argparse.Namespace) -> dict[str, Any]:
-    engine, (schema, chats) = Engine(given.model), task(given)
-    engine.generate(schema, "A first call loads the kernel.", **SETTINGS)
-    bare = [chat[-1:] for chat in chats[64:68]]  # with no examples, the cache has nothing to offer
-    return {
-        "batch of 64": timed(lambda: list(engine.generate_many(schema, chats[:64], **SETTINGS))),
-        "single calls": timed(lambda: [engine.generate(schema, chat, **SETTINGS) for chat in bare]),
-    }
-
-
-def in_process(arguments: list[str], checkout: Path = Path(__file__).parent.parent) -> dict[str, Any]:
-    environment = os.environ | {"PYTHONPATH": str(checkout)}
-    run = subprocess.run(
-        [sys.executable, __file__, *arguments], env=environment, stdout=subprocess.PIPE, check=True
-    )
+def in_process(arguments: list[str]) -> dict[str, Any]:
+    run = subprocess.run([sys.executable, __file__, *arguments], stdout=subprocess.PIPE, check=True)
     return json.loads(run.stdout)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parts = {part.__name__: part for part in (threads, prefix, memory, against, peak, seconds)}
+    parts = {part.__name__: part for part in (threads, prefix, memory, peak)}
     parser.add_argument("part", choices=parts)
     parser.add_argument("files", nargs="*")
     parser.add_argument("--model", default=MODEL)
-    parser.add_argument("--other", type=Path, help="another checkout of this project")
     parser.add_argument("--turns", type=int, default=3)
     given = parser.parse_args()
     print(json.dumps(parts[given.part](given), indent=2))

@@ -25,11 +25,12 @@ QUICK = {
     "validity": "--model MODEL --limit 2 --max-tokens 48",
     "gauge": "--model MODEL --max-tokens 8",
     "bench_coverage": "--model MODEL --limit 1 --max-tokens 32",
-    "bench_engine": "--model MODEL --turns 1 --other ROOT",
+    "bench_engine": "--model MODEL --turns 1",
     "bench_gguf": "--original MODEL --rows 4",
     "bench_grounding": "--model MODEL --rows 2 --skip 0 --turns 1 --characters 500",
     "bench_loops": "--model MODEL --limit 1 --max-tokens 64",
     "bench_masks": "--peers llguidance outlines_core ours_fsm",
+    "bench_own_time": "--model MODEL --count 2 --turns 1 --here",
     "bench_scale": "--rows 50 200",
     "bench_server": "--model MODEL --rows 2 --clients 2",
     "bench_speed": "--model MODEL --rows 2 --single-rows 1 --outlines-batch 2",
@@ -39,6 +40,7 @@ QUICK = {
     "check_closing": "",
     "check_server": "--requests 16 --most-growth 1",
     "conformance": "",
+    "fit_scorer": "--model MODEL --skip 0 --rows 2 --examples 1",
 }
 _PEER_FLAGS = re.compile(r" --(server|gguf|f32|q8) \S+")
 _PRELOADED = ["schemadecode.engine", "schemadecode.evaluation", "transformers.models.llama.modeling_llama"]
