@@ -13,7 +13,7 @@ import schemadecode
 PACKAGE = Path(schemadecode.__file__).parent
 # From the bottom. A module may import from its own part and from those before it.
 PARTS = [
-    *("errors", "checks", "dialects", "settings", "keywords", "storage", "devices"),
+    *("errors", "copying", "checks", "dialects", "settings", "keywords", "storage", "devices"),
     *("text", "schema", "request", "grammar", "sampling", "decoding", "models", "integrations"),
     *("scheduling", "runtime", "identity", "doctor"),
     *("engine", "batch", "evaluation", "server", "cli", "__main__", "__init__"),

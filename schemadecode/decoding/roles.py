@@ -12,6 +12,8 @@ from ..text.vocabulary import Vocabulary
 
 def in_free_text(position: Position) -> bool:
     """Inside a string that may be free, and that no longer follows a declared key or a listed value."""
+    if len(position.live) < 2:
+        return position.in_string and position.live[0][0].role == "free"
     roles = {leaf.role for leaf, _ in position.live} if position.in_string else set()
     return "free" in roles and "listed" not in roles
 
@@ -50,11 +52,11 @@ def begins_text(opened: Position | None, rest: bytes) -> bool:
 
 def text_among(position: Position, tokens: np.ndarray, vocabulary: Vocabulary) -> np.ndarray:
     """`is_text` for many tokens. Only those that could go either way are tried one by one."""
-    doubtful = vocabulary.has_quote[tokens]
     found = np.zeros(len(tokens), bool)
+    if position.in_string and not any(leaf.role == "free" for leaf, _ in position.live):
+        return found
+    doubtful = vocabulary.has_quote[tokens]
     if position.in_string:
-        if not any(leaf.role == "free" for leaf, _ in position.live):
-            return found
         found = vocabulary.is_prose[tokens]
         listed = [state for leaf, state in position.live if leaf.role == "listed"]
         if listed:
@@ -65,7 +67,7 @@ def text_among(position: Position, tokens: np.ndarray, vocabulary: Vocabulary) -
                 for low, _ in ranges
             ]
             doubtful |= bool(position.partial) | np.isin(vocabulary.first_bytes[tokens], [*starts, 92])
-    for index in np.flatnonzero(doubtful):
+    for index in doubtful.nonzero()[0]:
         token = int(tokens[index])
         found[index] = is_text(position, position.feed(vocabulary.pieces[token]), token, vocabulary)
     return found

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import copy
-
 import numpy as np
 
 from ..text.vocabulary import Vocabulary
@@ -37,10 +35,10 @@ class Acceptor:
         self.position, self._endings, self._keys = position, endings, keys
 
     def copy(self) -> Acceptor:
-        twin = copy.copy(self)
-        twin._engine = self._engine.copy()
-        twin._keys = self._keys and self._keys.copy()
-        return twin
+        keys = self._keys and self._keys.copy()
+        return Acceptor(
+            self._engine.copy(), self._vocabulary, self.position, self._endings, keys, self._quotes
+        )
 
     @property
     def is_complete(self) -> bool:

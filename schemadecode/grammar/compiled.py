@@ -25,7 +25,7 @@ from .acceptor import Acceptor
 from .backends.choose import choose_backend
 from .endings.search import Endings
 from .matcher.keys import KeyGuard
-from .matcher.position import Position
+from .matcher.position import Known, Position
 from .public_matcher import Matcher
 from .quotes.binding import bind
 from .quotes.masks import prepare
@@ -43,6 +43,7 @@ class Compiled:
         self.has_quotes = has_quotes(self.nodes)
         self.passages: Passages | None = None  # of the source, once one is bound
         self._layout = Layout(options.indent)
+        self._begin()
         self.writer, self._new_engine = choose_backend(self.schema.root, self._layout, vocabulary, options)
 
     @cached_property
@@ -54,7 +55,11 @@ class Compiled:
         return self.endings.ending(self.start())
 
     def start(self) -> Position:
-        return Position.start(self.nodes[0], self._layout)
+        return self._start
+
+    def _begin(self) -> None:
+        self._known = Known()
+        self._start = Position.start(self.nodes[0], self._layout, self._known)
 
     def bound(self, source: str) -> Compiled:
         """The same schema, with its quotes kept to a source. Raises if that leaves no document."""
@@ -63,6 +68,7 @@ class Compiled:
         twin = copy.copy(self)
         twin.passages = Passages(source)
         twin.nodes = bind(self.nodes, twin.passages)
+        twin._begin()
         twin.endings = Endings(twin.nodes, self._layout)
         twin.first_ending = twin.endings.ending(twin.start())
         if twin.first_ending is None and self.first_ending is not None:

@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import Any, Protocol
 
 from ..errors import InputError
+from ..text.prefixes import common_length
 from .templates import Opening, Render, calls_as_text, opening_of, shape_for
 
 _log = logging.getLogger(__name__)
@@ -19,7 +20,7 @@ Message = Mapping[str, object]  # `role` and `content` are text
 # Put inside any text that spells a control token, and taken out again once those have been matched.
 SEAM = "\U0010fffd\U0010fffc"
 _MOST_WARNINGS = 100  # a server's clients can send any number of names
-_MOST_REMEMBERED = 256
+_MOST_REMEMBERED, _LONGEST_HEAD = 256, 200_000
 
 
 class ChatTokenizer(Protocol):
@@ -46,9 +47,11 @@ class ChatTokenizer(Protocol):
 class Chat:
     def __init__(self, tokenizer: ChatTokenizer) -> None:
         self._tokenizer = tokenizer
-        controls = filter(is_control, tokenizer.added_tokens())
-        self._controls = re.compile(f"(?={'|'.join(map(re.escape, controls)) or '(?!)'})(.)", re.DOTALL)
+        controls = "|".join(map(re.escape, filter(is_control, tokenizer.added_tokens()))) or "(?!)"
+        self._any_control, self._controls = re.compile(controls), re.compile(f"(?={controls})(.)", re.DOTALL)
         self._learnt: dict[Hashable, Any] = {}  # about the template
+        self._last = ""  # prompt
+        self._head: tuple[str, list[int]] = "", []
         self._unread: set[str] = set()
 
     @property
@@ -81,7 +84,7 @@ class Chat:
         render = self._renderer(variables)
         outline = tuple((each["role"], bool(each["content"]), bool(each.get("tool_calls"))) for each in safe)
         shape = self._remembered((outline, bool(tools)), lambda: shape_for(safe, render))
-        return self._tokenizer.chat_ids(render(shape(safe), True) + self._opening(variables, thinks).lead)
+        return self._chat_ids(render(shape(safe), True) + self._opening(variables, thinks).lead)
 
     def thought_end(self, variables: Mapping[str, Any] | None) -> str | None:
         """What the model writes between its thought and its answer, if its template shows that."""
@@ -91,10 +94,32 @@ class Chat:
     def defused(self, value: Any) -> Any:
         """With no text in it that would become a control token."""
         if isinstance(value, str):
-            return self._controls.sub(rf"\1{SEAM}", value)
-        if isinstance(value, Mapping):
+            return self._controls.sub(rf"\1{SEAM}", value) if self._any_control.search(value) else value
+        if isinstance(value, dict | Mapping):
             return {self.defused(key): self.defused(item) for key, item in value.items()}
         return [self.defused(item) for item in value] if isinstance(value, list | tuple) else value
+
+    def _chat_ids(self, text: str) -> list[int]:
+        """A job's prompts begin alike, and tokenising starts afresh at a control token."""
+        head, head_ids = self._head
+        if (
+            head
+            and len(head) > len(text) // 4
+            and text.startswith(head)
+            and self._controls.match(text, len(head))
+        ):
+            return head_ids + self._tokenizer.chat_ids(text[len(head) :])
+        ids, shared, self._last = (
+            self._tokenizer.chat_ids(text),
+            text[: common_length(self._last, text)],
+            text[:_LONGEST_HEAD],
+        )
+        cut = max((match.start() for match in self._any_control.finditer(shared)), default=0)
+        if cut > len(text) // 4:
+            tail = self._tokenizer.chat_ids(text[cut:])
+            if ids[-len(tail) :] == tail:
+                self._head = text[:cut], ids[: -len(tail)]
+        return ids
 
     def _renderer(self, variables: Mapping[str, Any]) -> Render:
         def render(messages: list[dict[str, Any]], asks: bool) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
@@ -10,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..copying import shallow_copy
 from ..settings import Penalty, discourages_repeats
 from .dry import Repeats
 
@@ -58,10 +58,14 @@ class History:
             np.array([*(tokens if self.matters else ()), *biases, *self._scaled], np.int32)
         )
         self._terms = np.zeros((len(self._tokens), 3), np.float32)
-        biased = self._tokens.searchsorted(list(biases))
-        self._counts = np.bincount(self._tokens.searchsorted(self._recent), minlength=len(self._tokens))
-        self._terms[biased, BIAS] = list(biases.values())
-        self._refresh(slice(None))
+        self._counts = counts = np.zeros(len(self._tokens), np.int64)
+        if len(self._tokens):
+            counts += np.bincount(self._tokens.searchsorted(self._recent), minlength=len(counts))
+            self._terms[self._tokens.searchsorted(list(biases)), BIAS] = list(biases.values())
+            self._terms[:, FACTOR] = np.where(
+                (counts > 0) | np.isin(self._tokens, self._scaled), penalty.repetition, 1
+            )
+            self._terms[:, OFFSET] = np.where(counts, penalty.presence + penalty.frequency * counts, 0)
 
     def add(self, token: int) -> None:
         if not self.matters:
@@ -73,7 +77,7 @@ class History:
         self._repeats = self._repeats and self._repeats.plus(token)
 
     def copy(self) -> History:
-        twin = copy.copy(self)
+        twin = shallow_copy(self)
         twin._recent, twin._counts, twin._terms = self._recent.copy(), self._counts.copy(), self._terms.copy()
         return twin
 
@@ -84,25 +88,31 @@ class History:
             terms = terms.copy()
             tokens, amounts = self._repeats.penalties()
             terms[self._tokens.searchsorted(tokens), OFFSET] += amounts
-        if is_penalised is None:
+        if is_penalised is None or not len(terms):
             return Adjustments(self._tokens, terms)
         penalised = is_penalised(self._tokens)
+        if not self._penalty.logit_bias:
+            return Adjustments(self._tokens[penalised], terms[penalised])
         kept = penalised | (self._terms[:, BIAS] != 0)
         terms = terms[kept]
         terms[~penalised[kept], FACTOR:] = 1, 0
         return Adjustments(self._tokens[kept], terms)
 
     def _count(self, token: int, change: int) -> None:
-        index = int(self._tokens.searchsorted(token))
+        index, penalty = int(self._tokens.searchsorted(token)), self._penalty
         if index == len(self._tokens) or self._tokens[index] != token:
-            self._tokens = np.insert(self._tokens, index, token)
-            self._counts = np.insert(self._counts, index, 0)
-            self._terms = np.insert(self._terms, index, 0, axis=0)
-        self._counts[index] += change
-        self._refresh(slice(index, index + 1))
+            self._tokens, self._counts, self._terms = (
+                _with_gap(each, index) for each in (self._tokens, self._counts, self._terms)
+            )
+            self._tokens[index] = token
+        self._counts[index] = count = int(self._counts[index]) + change
+        is_scaled = count or (len(self._scaled) and token in self._scaled)
+        self._terms[index, FACTOR] = penalty.repetition if is_scaled else 1
+        self._terms[index, OFFSET] = penalty.presence + penalty.frequency * count if count else 0
 
-    def _refresh(self, entries: slice) -> None:
-        penalty, counts = self._penalty, self._counts[entries]
-        scaled = (counts > 0) | np.isin(self._tokens[entries], self._scaled) if len(self._scaled) else counts
-        self._terms[entries, FACTOR] = np.where(scaled, penalty.repetition, 1)
-        self._terms[entries, OFFSET] = np.where(counts, penalty.presence + penalty.frequency * counts, 0)
+
+def _with_gap(array: np.ndarray, index: int) -> np.ndarray:
+    """As `np.insert` of a zero, in a fifth of its time."""
+    wider = np.zeros((len(array) + 1, *array.shape[1:]), array.dtype)
+    wider[:index], wider[index + 1 :] = array[:index], array[index:]
+    return wider

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
 import torch
@@ -25,6 +23,10 @@ class StepLogits(NamedTuple):
     def row_at(self, stream: list[int], index: int) -> int | None:
         return self.rows.get(index) if index in self.rows and stream[:index] == self.tokens[:index] else None
 
+    def may_go_on(self) -> bool:
+        """After an offer: only a draft, or a refusal, leaves anything to do with these logits."""
+        return len(self.tokens) > self.known or len(self.sequence.decoder.stream) == self.known
+
     def next_row(self) -> int | None:
         stream = self.sequence.decoder.stream
         return self.row_at(stream, len(stream)) if len(stream) >= self.known else None
@@ -41,32 +43,28 @@ class _Turn(NamedTuple):
     ask: Ask
 
 
-@contextmanager
-def _alone(sequence: Sequence) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        sequence.error = error
-
-
 def pick_tokens(computed: list[StepLogits], logits: torch.Tensor, kernel: Kernel) -> None:
     """Offers each decoder picks for as long as the pass has logits for where it stands."""
     while True:
         checks: list[_Check] = []
         turns: list[_Turn] = []
         for step in (each for each in computed if not each.sequence.is_over):
-            with _alone(step.sequence):
+            try:
                 checks += _checks(step)
                 turns += _turn(step)
+            except Exception as error:
+                step.sequence.error = error
         if not checks and not turns:
             return
         picks = picks_for([each.ask for each in (*turns, *checks)], logits, kernel)
         for check, pick in zip(checks, picks[len(turns) :], strict=True):
-            with _alone(check.sequence):
+            try:
                 check.sequence.decoder.check(check.at, pick)
+            except Exception as error:
+                check.sequence.error = error
         for turn, pick in zip(turns, picks, strict=False):
             _offer(turn, pick)
-        computed = [turn.step for turn in turns]
+        computed = [turn.step for turn in turns if turn.step.may_go_on()]
 
 
 def _checks(step: StepLogits) -> list[_Check]:
@@ -94,5 +92,7 @@ def _offer(turn: _Turn, pick: Pick) -> None:
             "the model's logits hold NaN or +inf, or no allowed token has a finite one; try another dtype"
         )
         return
-    with _alone(sequence):
+    try:
         sequence.offer(pick)
+    except Exception as error:
+        sequence.error = error

@@ -6,7 +6,7 @@ Every token is still picked from its own logits, so a draft changes only how man
 
 from __future__ import annotations
 
-from collections import Counter, OrderedDict
+from collections import Counter, OrderedDict, deque
 from collections.abc import Iterator
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -17,7 +17,7 @@ from ..text.vocabulary import Vocabulary, holds
 from .sequence import Sequence
 
 _CONTEXT = 3  # tokens by which a habit is known
-_MOST_HABITS, _MOST_FOLLOWERS = 4096, 8
+_MOST_HABITS, _MOST_FOLLOWERS, _MOST_UNREAD = 4096, 8, 8
 _MOST_GUESSES = 6  # in one draft: each later one is less likely to be reached
 _LOOK_AHEAD, _LONGEST_RUN = 32, 64  # bytes
 # Below this share of right first guesses, only one step in so many has drafts, to see if they pay again.
@@ -34,6 +34,7 @@ class Drafter:
         self._vocabulary = vocabulary
         self._habits: OrderedDict[tuple[int, ...], Counter[int]] = OrderedDict()
         self._prompts: WeakKeyDictionary[Sequence, bytes] = WeakKeyDictionary()
+        self._unread: deque[list[int]] = deque(maxlen=_MOST_UNREAD)
         self._hits = 1.0
 
     def pays(self, step: int) -> bool:
@@ -44,18 +45,24 @@ class Drafter:
         self._hits += (is_hit - self._hits) / 16
 
     def learn(self, stream: list[int]) -> None:
-        """From a finished answer."""
-        for at, token in enumerate(stream):
-            context = tuple(stream[max(at - _CONTEXT, 0) : at])
-            followers = self._habits[context] = self._habits.pop(context, Counter())
-            if token not in followers and len(followers) == _MOST_FOLLOWERS:
-                del followers[min(followers, key=followers.__getitem__)]
-            followers[token] += 1
+        """From a finished answer. A large batch has no drafts, so the work waits until one is wanted."""
+        self._unread.append(stream)
+
+    def _catch_up(self) -> None:
+        while self._unread:
+            stream = self._unread.popleft()
+            for at, token in enumerate(stream):
+                context = tuple(stream[max(at - _CONTEXT, 0) : at])
+                followers = self._habits[context] = self._habits.pop(context, None) or Counter()
+                if token not in followers and len(followers) == _MOST_FOLLOWERS:
+                    del followers[min(followers, key=followers.__getitem__)]
+                followers[token] += 1
         while len(self._habits) > _MOST_HABITS:
             self._habits.popitem(last=False)
 
     def draft(self, sequence: Sequence, most: int) -> Draft:
         """Of at most so many tokens."""
+        self._catch_up()
         if sequence not in self._prompts:
             self._prompts[sequence] = self._spelled(sequence.prompt)
         known, twin = len(sequence.decoder.stream), sequence.decoder.copy()

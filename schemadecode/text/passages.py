@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
+from itertools import islice
 
 import regex
 
@@ -34,7 +35,9 @@ class Passages:
         self.source = source
         words = [match.span() for match in _WORD.finditer(source)]
         self._starts = frozenset(start for start, _ in words)
-        self._ends = frozenset(end for _, end in words)
+        self._word_ends = [end for _, end in words]
+        self._ends = frozenset(self._word_ends)
+        self._last_end = words[-1][1] if words else 0
         self._spaces = dict(match.span() for match in _SPACE.finditer(source))  # each run's end, by its start
         self._distances: dict[_Node, float] = {}
         self._spans: dict[str, list[tuple[int, int]]] = {}
@@ -49,6 +52,15 @@ class Passages:
         may_end = not is_start and language.nullable and not self._ends.isdisjoint(places)
         rest = "" if may_end else self._shortest_rest(places, language, is_start)
         return NOTHING if rest is None else Passage(self, places, language, rest)
+
+    def may_end(self, place: int, language: Regex) -> bool:
+        return language.nullable and place in self._ends
+
+    def can_finish(self, place: int, language: Regex) -> bool:
+        """After at least one character."""
+        if language is ANYTHING:
+            return place <= self._last_end
+        return language is not NOTHING and self._distance((place, language)) < math.inf
 
     def moves(self, place: int) -> list[tuple[str, int]]:
         """The characters that may be written at an offset, and the offset that each leads to."""
@@ -98,6 +110,11 @@ class Passages:
 
     def _shortest_rest(self, places: Iterable[int], language: Regex, is_start: bool) -> str | None:
         """Of at least one character. Inside a passage, the shortest of the first few places will do."""
+        if language is ANYTHING:
+            rests = (
+                self._rest_of_word(place) for place in islice(places, None if is_start else _ENOUGH_PLACES)
+            )
+            return min(filter(None, rests), key=len, default=None)
         best, least = None, math.inf
         steps = (step for place in places for step in self._steps((place, language)))
         for tried, step in enumerate(steps):
@@ -114,6 +131,13 @@ class Passages:
             character, node = min(self._steps(node), key=lambda step: self._distances[step[1]])
             rest += character
         return rest
+
+    def _rest_of_word(self, place: int) -> str:
+        """Or the next word. Nothing after the last."""
+        if place >= self._last_end:
+            return ""
+        start, end = self._spaces.get(place, place), self._word_ends[bisect_right(self._word_ends, place)]
+        return " " * (start > place) + self.source[start:end]
 
     def _distance(self, start: _Node) -> float:
         """The fewest characters to the end of a passage. Each node is worked out once, so time is linear."""
@@ -149,7 +173,7 @@ class Passage(Regex):
                 found.setdefault(character, {})[to] = None
         return {character: list(places) for character, places in found.items()}
 
-    def next_characters(self) -> Iterable[str]:
+    def next_characters(self) -> Collection[str]:
         """Those that the source allows. The field's own language may refuse some."""
         return self._moves
 

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import os
+from typing import TypeVar
+
+Run = TypeVar("Run", list[int], str)
 
 
-def common_length(first: list[int], second: list[int]) -> int:
+def common_length(first: Run, second: Run) -> int:
     return len(first) if first == second else len(os.path.commonprefix([first, second]))  # noqa: RUF071

@@ -17,6 +17,7 @@ from ..errors import ModelError
 
 _PLAIN = re.compile(r'[^"\\\x00-\x1f\ufffd]+')
 _MOST_REMEMBERED = 256
+_FEW = 48  # tokens, which Python packs sooner than NumPy does
 
 
 class Vocabulary:
@@ -112,6 +113,11 @@ class Vocabulary:
         return b"".join(piece for piece in self.ids if len(piece) == 1)
 
     def packed(self, tokens: Sequence[int] | np.ndarray) -> np.ndarray:
+        if len(tokens) < _FEW:
+            bits = bytearray(4 * self.words)
+            for token in tokens:
+                bits[token >> 3] |= 1 << (token & 7)
+            return np.frombuffer(bits, np.uint8)
         allowed = np.zeros(32 * self.words, bool)
         allowed[tokens] = True
         return np.packbits(allowed, bitorder="little")

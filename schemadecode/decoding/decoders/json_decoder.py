@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import copy
 import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...copying import shallow_copy
 from ...errors import BudgetError, GenerationError
 from ...grammar.compiled import Compiled
 from ...grammar.matcher.position import Phase, Position
@@ -154,12 +154,12 @@ class JsonDecoder:
         return [each for each in rivals if holds(self.mask(), each.token)] if self._forced_text else rivals
 
     def copy(self) -> JsonDecoder:
-        twin = copy.copy(self)
+        twin = shallow_copy(self)
         twin.stream, twin.text = self.stream.copy(), self.text.copy()
         twin.closed, twin.loops = self.closed.copy(), self.loops.copy()
         twin.steps, twin.pending = self.steps.copy(), self.pending.copy()
         twin._acceptor = self._acceptor.copy()
-        twin._budget = copy.copy(self._budget)
+        twin._budget = shallow_copy(self._budget)
         twin._history = self._history.copy()
         twin._mask = None if self._mask is None else self._mask.copy()
         return twin
@@ -306,7 +306,7 @@ class JsonDecoder:
 
     def _is_penalised(self, tokens: np.ndarray) -> np.ndarray:
         found = text_among(self.position, tokens, self.vocabulary)
-        if self._copy and found.any():
+        if self._copy and np.count_nonzero(found):
             may_begin = not self.settings.penalty.count_prompt or self.compiled.has_quotes
             found[found] = ~self._copy.continuing(self.position, tokens[found], self.vocabulary, may_begin)
         return found
@@ -340,7 +340,7 @@ class JsonDecoder:
             self._loop_guard = verdict.loop_guard.after(
                 self.text, self.position, piece, following, self._struck
             )
-        if self._copy:
+        if self._copy and (self._may_be_cut or Phase.STRING in (self.position.phase, following.phase)):
             closes = self.position.phase is Phase.STRING and not following.in_string
             self._may_be_cut = closes and self._copy.may_be_cut_by(piece)
             self._copy = self._copy.after_token(self.position, piece, following)
@@ -354,8 +354,11 @@ class JsonDecoder:
 
     def _forced_tokens(self) -> list[int]:
         """The tokenizer's own split of the text that must come next, short of tokens that could grow."""
+        return self.position.remembered("forced", self._split_forced)
+
+    def _split_forced(self, position: Position) -> list[int]:
         text, lexer = self._acceptor.forced(), self.vocabulary.lexer
-        end = self.position.feed(text) if text.endswith((b"}", b"]", b'"')) else None
+        end = position.feed(text) if text.endswith((b"}", b"]", b'"')) else None
         if end and end.phase is Phase.DONE:
             return lexer.tokenize_bytes(text)
         return lexer.tokenize_partial(text)[0] if text else []

@@ -6,7 +6,7 @@ All its numbers are the model's log-probabilities, after any `logit_bias`.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from ...grammar.matcher.position import Phase, Position
@@ -113,7 +113,7 @@ _END, _FORK, _START = range(3)
 
 def gathered(evidence: Evidence, step: Step, vocabulary: Vocabulary) -> tuple[list[Evidence], Evidence]:
     """The values that a step finishes, and the evidence for the one that is open or yet to begin."""
-    pick, edges = step.pick, list(_edges(step))
+    pick, edges = step.pick, _edges(step)
     if pick is None and not edges:
         return [], evidence
     fork = first_fork(step.before, step.piece, vocabulary) if pick and len(pick.rivals) > 1 else None
@@ -155,20 +155,24 @@ def gathered(evidence: Evidence, step: Step, vocabulary: Vocabulary) -> tuple[li
     return finished, evidence
 
 
-def _edges(step: Step) -> Iterator[_Edge]:
+def _edges(step: Step) -> Sequence[_Edge]:
     """Where values begin and end inside a token. An empty list or object is a value too."""
     position, after = step.before, step.after
     is_same_member = after.frame.outer is position.frame.outer and after.frame.count == position.frame.count
     if not step.piece:
-        yield from [_Edge(0, _END, position)] * (position.phase is Phase.BARE)
+        return [_Edge(0, _END, position)] * (position.phase is Phase.BARE)
     if (
         is_same_member
         and after.phase is not Phase.DONE
         and (after.phase in _SCALARS) == (position.phase in _SCALARS)
     ):
-        return
-    for at in range(len(step.piece)):
-        byte = step.piece[at : at + 1]
+        return ()
+    return list(_edges_within(position, step.piece))
+
+
+def _edges_within(position: Position, piece: bytes) -> Iterator[_Edge]:
+    for at in range(len(piece)):
+        byte = piece[at : at + 1]
         here = ended_by(position, byte)
         following = here.feed(byte)
         assert following

@@ -60,16 +60,14 @@ class Fork(NamedTuple):
 def together(scores: Iterable[float]) -> float:
     """The log of the sum of some probabilities, from their logs."""
     listed = list(scores)
-    top = max(listed, default=-math.inf)
-    return (
-        top
-        if len(listed) < 2 or top == -math.inf
-        else top + math.log(sum(math.exp(each - top) for each in listed))
-    )
+    top = max(listed) if listed else -math.inf
+    if len(listed) < 2 or top == -math.inf:
+        return top
+    return top + math.log(sum([math.exp(each - top) for each in listed]))
 
 
 def mass(rivals: Iterable[Rival]) -> float:
-    return together(rival.score for rival in rivals)
+    return together([rival.score for rival in rivals])
 
 
 def watched(position: Position, mask: np.ndarray, vocabulary: Vocabulary) -> np.ndarray:
@@ -87,6 +85,10 @@ def first_fork(position: Position, piece: bytes, vocabulary: Vocabulary) -> Fork
     """A token that stops just short of a choice counts as something, if nothing has tokens of its own."""
     if position.phase is Phase.STRING and b'"' not in piece:
         return None
+    return position.remembered(("fork", piece), _first_fork, piece, vocabulary)
+
+
+def _first_fork(position: Position, piece: bytes, vocabulary: Vocabulary) -> Fork | None:
     for taken in range(len(piece) + 1):
         prefix, byte = piece[:taken], piece[taken : taken + 1]
         here = ended_by(position, byte)

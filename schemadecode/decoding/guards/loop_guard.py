@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ...grammar.endings.search import Endings
 from ...grammar.matcher.position import Frame, Phase, Position
 from ...grammar.matcher.seen import NOTHING_SEEN, Seen
-from ...text.repeats import COUNTED_ROUNDS, LOOK_BACK, repeating_tail, runs_on
+from ...text.repeats import COUNTED_ROUNDS, LOOK_BACK, SHORTEST_LOOP, repeating_tail, runs_on
 from ..grounding.source_copy import SourceCopy, SpelledSource
 from ..roles import in_free_text
 
@@ -57,6 +57,8 @@ class LoopGuard(NamedTuple):
     ) -> LoopGuard:
         """Call it on the guard that `check` gave. `struck` says whether a loop was refused at this step."""
         level, frame, kept = following.frame.level, following.frame, position.frame
+        if frame is kept and position.phase is Phase.KEY and following.phase is Phase.KEY and not struck:
+            return self
         # A container is the same one as before if the frame round it has not moved on.
         while frame.outer and kept.outer and frame.outer is not kept.outer:
             frame, kept = (frame.outer, kept) if frame.level > kept.level else (frame, kept.outer)
@@ -66,16 +68,14 @@ class LoopGuard(NamedTuple):
             inside = len(text) + 1 + max(piece.rfind(b"["), piece.rfind(b"{"))
             containers += (_Container(len(text), inside),) * (level - same)
         echoes = self.echoes
-        if containers and not containers[-1].is_free and _is_free_member(following):
+        if containers and not containers[-1].is_free and following.remembered("is free", _is_free_member):
             containers = (*containers[:-1], containers[-1]._replace(is_free=True))
             echoes += _is_echo(following.frame)
         goes_on = following.in_string and following.frame is position.frame and position.in_string
-        return self._replace(
-            containers=containers,
-            echoes=echoes,
-            string_start=self.string_start if goes_on else len(text),
-            strikes=self.strikes + struck if goes_on else 0,
-            patience=_WARY if struck else self.patience,
+        string_start, strikes = (self.string_start, self.strikes + struck) if goes_on else (len(text), 0)
+        patience = _WARY if struck else self.patience
+        return LoopGuard(
+            containers, string_start, strikes, patience, self.words, self.scanned, self.stale, echoes
         )
 
     def check(
@@ -91,6 +91,8 @@ class LoopGuard(NamedTuple):
         `text` is what comes before the token's `piece`. What repeats in the source too is no loop.
         """
         if position.in_string and following.frame is position.frame:
+            if len(text) + len(piece) - self.string_start < SHORTEST_LOOP and self.strikes < 2:
+                return self, None
             # After one loop the model may find its own way on. After two, the string ends.
             recent = bytes(text[max(self.string_start, len(text) - LOOK_BACK) :]) + piece
             phrase = repeating_tail(recent, _PHRASE_ROUNDS)
@@ -98,7 +100,7 @@ class LoopGuard(NamedTuple):
             is_loop = is_loop and not (copy and copy.is_sustained_by(piece))
             return self, position.pointer() if is_loop else None
         guard = self
-        if comma := self._at_comma(text, position, piece):
+        if b"," in piece and (comma := self._at_comma(text, position, piece)):
             guard, between = comma
             last = piece[: piece.rindex(b",") + 1]
             has_run_on = guard._has_run_on(text, last, between)
@@ -124,8 +126,12 @@ class LoopGuard(NamedTuple):
         start, end = min(self.scanned, container.member_start), len(text) + comma
         recent = bytes(text[start:]) + piece[:comma]
         words = self.words
-        for word in map(bytes.lower, _WORD.findall(recent, self.scanned - start)):
-            words = words if word in words else words.plus(word)
+        if new := [
+            word
+            for word in map(bytes.lower, _WORD.findall(recent, self.scanned - start))
+            if word not in words
+        ]:
+            words = words.plus(*new)
         stale = self.stale + container.is_free if words is self.words else 0
         item = recent[container.member_start - start :].strip()
         # Numbers, literals and empty items repeat in honest lists.
@@ -134,8 +140,13 @@ class LoopGuard(NamedTuple):
             repeats = container.repeats + weight * (item in container.items)
             container = container._replace(items=container.items.plus(item), repeats=repeats)
         free_members = container.free_members + container.is_free
-        container = container._replace(member_start=end + 1, is_free=False, free_members=free_members)
-        return self._replace(containers=(*outer, container), words=words, scanned=end, stale=stale), between
+        containers = (
+            *outer,
+            _Container(container.start, end + 1, False, free_members, container.items, container.repeats),
+        )
+        return LoopGuard(
+            containers, self.string_start, self.strikes, self.patience, words, end, stale, self.echoes
+        ), between
 
     def _has_run_on(self, text: Text, last: bytes, between: Position) -> bool:
         container = self.containers[-1]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from ..evidence.records import HEAD, Evidence
 from ..evidence.sides import mass, settled_by
 
 _MOST_LOOKED_AT = 8  # tokens at one step
+_LATER_LOSS = 1.5  # nats that the best token's value may yet lose
 
 
 class Effort(NamedTuple):
@@ -43,9 +45,9 @@ class Checkpoint(NamedTuple):
     side: int = 0
     offset: int = 0
     level: int = 0
-    # For a runner-up: the most that its tokens can score, and how far behind the best it is still written.
+    # For a runner-up: the most that its tokens can score, and the tokens that were ahead of it.
     head: float = 0.0
-    reach: float = 0.0
+    ahead: tuple[int, ...] = ()
 
     def as_if(self, token: int) -> Pick:
         """The pick, had it been one of its rivals."""
@@ -55,33 +57,36 @@ class Checkpoint(NamedTuple):
         return self.pick._replace(token=token, logprob=score - self.pick.allowed, raw=raw)
 
     def runners_up(self, token: int, after: Position, rivals: Sequence[Rival]) -> list[Checkpoint]:
-        """The close rivals of a token that begins or continues a value, if they would make it another."""
-        decoder, evidence = self.hypothesis.decoder, self.hypothesis.evidence
+        """The close rivals of a token that begins or continues a value."""
+        evidence = self.hypothesis.evidence
         kind = evidence.kind if evidence.position else "listed" if after.text in ("true", "false") else ""
         if kind not in EFFORTS or evidence.tokens >= HEAD or len(rivals) < 2:
             return []
-        pieces, reach = decoder.vocabulary.pieces, EFFORTS[kind].reach
-        own = next((rival.score for rival in rivals if rival.token == token), 0.0)
-        close = [
-            each for each in rivals[:_MOST_LOOKED_AT] if each.token != token and each.score > own - 2 * reach
-        ]
-        if not close:
-            return []
-        begun = bytes(decoder.text[evidence.start :]) if evidence.position else b""
+        reach = EFFORTS[kind].reach
+        least = next((rival.score for rival in rivals if rival.token == token), 0.0) - reach - _LATER_LOSS
+        close = [each for each in rivals[:_MOST_LOOKED_AT] if each.score > least]
         base = evidence.head if evidence.position else -mass(rivals)
-        piece, found = pieces[token], []
-        seen = {settled_by(decoder.position, begun, piece) or piece}
-        for rival in close:
-            other = pieces[rival.token]
-            whole = settled_by(decoder.position, begun, other)
-            is_other_split = not whole and (piece.startswith(other) or other.startswith(piece))
-            if (whole or other) not in seen and not is_other_split:
-                # A listed value that one token settles needs no model, so it is written only to win.
-                own_reach = 0.0 if whole and kind == "listed" else reach
-                found.append(
-                    Checkpoint(
-                        self.hypothesis, self.pick, rival.token, head=base + rival.score, reach=own_reach
-                    )
-                )
-            seen.add(whole or other)
-        return found
+        return [
+            self._replace(
+                token=each.token,
+                side=0,
+                head=base + each.score,
+                ahead=(token, *(one.token for one in close[:at])),
+            )
+            for at, each in enumerate(close)
+            if each.token != token
+        ]
+
+    def reach(self) -> float:
+        """How far behind the best value this runner-up is still written."""
+        decoder, evidence = self.hypothesis.decoder, self.hypothesis.evidence
+        begun = bytes(decoder.text[evidence.start :]) if evidence.position else b""
+        piece, *ahead = (decoder.vocabulary.pieces[token] for token in (self.token, *self.ahead))
+        whole = settled_by(decoder.position, begun, piece)
+        if whole is None:
+            is_other_split = ahead[0].startswith(piece) or piece.startswith(ahead[0])
+            return -math.inf if is_other_split else EFFORTS[evidence.kind].reach if evidence.position else 0.0
+        if any(settled_by(decoder.position, begun, each) == whole for each in ahead):
+            return -math.inf
+        # A listed value that one token settles is known without the model, so it is written only to win.
+        return EFFORTS[evidence.kind].reach if evidence.position and evidence.kind != "listed" else 0.0

@@ -132,7 +132,7 @@ class ValueSearch:
             and (live or (not hypothesis.evidence.position and step.side))
         )
         found = step.runners_up(token, verdict.position, rivals) if explores else []
-        self._runners_up += tuple(each for each in found if each.reach or self._policy.switches)
+        self._runners_up += tuple(found)
         if not live or found or fallbacks is not hypothesis.fallbacks:
             decoder = decoder.copy()
         decoder.take(step.as_if(token), verdict, is_own)
@@ -244,19 +244,20 @@ class ValueSearch:
 
     def _next_runner_up(self) -> Checkpoint | None:
         evidence = self._finished[0][0].evidence if self._finished else self._current.evidence
-        left = [each for each in self._runners_up if each.head + each.reach > self._best_head]
-        if self._policy.weighs_values and evidence.nothings:
-            left = [
-                each
-                for each in left
-                if self._policy.tries(self._scorer.hope(evidence.gap, each.head), self.leader)
-            ]
-        left.sort(key=lambda each: -each.head)
-        if not left or self._written >= EFFORTS.get(evidence.kind, Effort()).runners_up:
-            self._runners_up = ()
-            return None
-        self._runners_up, self._written = tuple(left[1:]), self._written + 1
-        return left[0]
+        effort, best = EFFORTS.get(evidence.kind, Effort()), self._best_head
+        is_optional = self._policy.weighs_values and evidence.nothings
+        left = sorted(self._runners_up, key=lambda each: each.head) * (self._written < effort.runners_up)
+        self._runners_up = ()
+        while left and (each := left.pop()).head + effort.reach > best:
+            if is_optional and not self._policy.tries(
+                self._scorer.hope(evidence.gap, each.head), self.leader
+            ):
+                break
+            reach = each.reach()
+            if each.head + reach > best and (reach or self._policy.switches):
+                self._runners_up, self._written = tuple(left), self._written + 1
+                return each
+        return None
 
     def _stays(self, value: Value, decoder: JsonDecoder) -> bool:
         if not self._policy.allows(value):

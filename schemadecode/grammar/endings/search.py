@@ -61,6 +61,9 @@ class Endings:
 
     def ending(self, position: Position) -> bytes | None:
         """A short text that completes the document, or None if none was found."""
+        return position.remembered("ending", self._ending)
+
+    def _ending(self, position: Position) -> bytes | None:
         text = self._direct(position)
         if not self._may_repeat or text is None or len(text) >= LONGEST:
             return text

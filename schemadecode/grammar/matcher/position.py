@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Container, Hashable
+import weakref
+from collections.abc import Callable, Container, Hashable
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from ...schema.graph.containers import Member, Node
 from ...schema.normalise.shapes import scalar
@@ -24,7 +25,11 @@ from ...text.witnesses import TooHardError, is_empty
 from .seen import NOTHING_SEEN, Seen
 
 _PLAIN_RUN = re.compile(rb"[ !#-\[\]-\x7f]+")
+_MOST_KNOWN = 2048
+_UNKNOWN = object()
 _BARE_RUN = re.compile(rb"[-+.0-9A-Za-z]+")
+
+Found = TypeVar("Found")
 
 
 class Phase(Enum):
@@ -35,6 +40,18 @@ class Phase(Enum):
     BARE = "in a number, true, false or null"
     GAP = "after an opening bracket or a member"
     DONE = "after the document"
+
+    __hash__ = object.__hash__  # Enum's own is written in Python
+
+
+class Known(dict[Any, Any]):
+    """What has been worked out about a graph's positions. A job's rows pass through much the same ones."""
+
+    def keep(self, key: Any, value: Any) -> Any:
+        if len(self) >= _MOST_KNOWN:
+            self.clear()
+        self[key] = value
+        return value
 
 
 class Thread(NamedTuple):
@@ -51,6 +68,7 @@ class Frame:
 
     outer: Frame | None
     layout: Layout
+    known: Callable[[], Known | None]  # a weak reference, since it holds frames
     depth: int  # as the layout counts it
     level: int  # how many containers are open
     threads: list[Thread]
@@ -59,18 +77,17 @@ class Frame:
     seen: Seen = NOTHING_SEEN  # an object's keys, or the items of an array that may have to be unique
     values: tuple[Hashable, ...] | None = None  # the members so far, if an outer array has to compare them
     memo: dict[Any, Any] = field(default_factory=dict)
+    is_object: bool = field(init=False)
+    is_unique: bool = field(init=False)
+    needs_values: bool = field(init=False)
 
-    @property
-    def is_object(self) -> bool:
-        return self.outer is not None and self.threads[0].machine.opening == b"{"
-
-    @property
-    def is_unique(self) -> bool:
-        return self.outer is not None and any(thread.machine.unique for thread in self.threads)
-
-    @property
-    def needs_values(self) -> bool:
-        return self.values is not None or self.is_unique
+    def __post_init__(self) -> None:
+        self.is_object = (
+            self.outer is not None and bool(self.threads) and self.threads[0].machine.opening == b"{"
+        )
+        is_array = self.outer is not None and not self.is_object
+        self.is_unique = is_array and any(thread.machine.unique for thread in self.threads)
+        self.needs_values = self.values is not None or self.is_unique
 
     @property
     def inner_depth(self) -> int:
@@ -84,7 +101,16 @@ class Frame:
 
     def with_threads(self, threads: list[Thread], key: str | None, seen: Seen) -> Frame:
         return Frame(
-            self.outer, self.layout, self.depth, self.level, threads, self.count, key, seen, self.values
+            self.outer,
+            self.layout,
+            self.known,
+            self.depth,
+            self.level,
+            threads,
+            self.count,
+            key,
+            seen,
+            self.values,
         )
 
 
@@ -99,8 +125,11 @@ class Position(NamedTuple):
     partial: bytes = b""  # an unfinished escape or UTF-8 sequence
 
     @staticmethod
-    def start(root: Node, layout: Layout) -> Position:
-        return Position(Frame(None, layout, 0, 0, [Thread(None, None, Member(None, root))]), Phase.VALUE)
+    def start(root: Node, layout: Layout, known: Known | None = None) -> Position:
+        """`known` is used for as long as its owner keeps it."""
+        reference = (lambda: None) if known is None else weakref.ref(known)
+        frame = Frame(None, layout, reference, 0, 0, [Thread(None, None, Member(None, root))])
+        return Position(frame, Phase.VALUE)
 
     @property
     def in_string(self) -> bool:
@@ -123,6 +152,17 @@ class Position(NamedTuple):
 
     def feed(self, data: bytes) -> Position | None:
         """None if no document goes on this way. Duplicates are found only once they are whole."""
+        return self.remembered(data, Position._feed, data)
+
+    def remembered(self, key: Hashable, work_out: Callable[..., Found], *arguments: Any) -> Found:
+        """`work_out(self, *arguments)`, which must depend on nothing but this position and `key`."""
+        known = self.frame.known()
+        if known is None:
+            return work_out(self, *arguments)
+        found = known.get((self, key), _UNKNOWN)
+        return known.keep((self, key), work_out(self, *arguments)) if found is _UNKNOWN else found
+
+    def _feed(self, data: bytes) -> Position | None:
         position: Position | None = self
         at = 0
         while position is not None and at < len(data):
@@ -192,6 +232,7 @@ class Position(NamedTuple):
             inner = Frame(
                 frame,
                 frame.layout,
+                frame.known,
                 frame.inner_depth,
                 frame.level + 1,
                 threads,
@@ -244,6 +285,9 @@ class Position(NamedTuple):
         )
 
     def next_member(self) -> Position | None:
+        return self.remembered("next member", Position._next_member)
+
+    def _next_member(self) -> Position | None:
         frame = self.frame
         moves = (
             Thread(machine, after, member)
@@ -273,6 +317,13 @@ def _is_live(state: Regex) -> bool:
 def _after_value(frame: Frame, accepted: Container[Any], value: Hashable) -> Position | None:
     if frame.outer is None:
         return Position(frame, Phase.DONE)
+    if len(frame.threads) > 1 or frame.needs_values:
+        return _between(frame, accepted, value)
+    # All values lead to one place, so documents that have parted meet again.
+    return Position(frame, Phase.VALUE).remembered("after", lambda _: _between(frame, accepted, value))
+
+
+def _between(frame: Frame, accepted: Container[Any], value: Hashable) -> Position | None:
     threads, seen = frame.threads, frame.seen
     if len(threads) > 1:
         threads = [
@@ -289,7 +340,16 @@ def _after_value(frame: Frame, accepted: Container[Any], value: Hashable) -> Pos
     between = list(dict.fromkeys([Thread(machine, state) for machine, state, _ in threads]))
     return Position(
         Frame(
-            frame.outer, frame.layout, frame.depth, frame.level, between, frame.count + 1, None, seen, values
+            frame.outer,
+            frame.layout,
+            frame.known,
+            frame.depth,
+            frame.level,
+            between,
+            frame.count + 1,
+            None,
+            seen,
+            values,
         ),
         Phase.GAP,
     )

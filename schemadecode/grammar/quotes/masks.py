@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Container
+from functools import lru_cache, reduce
+from operator import or_
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
 from ...schema.graph.containers import Node
 from ...text.passages import Passage
-from ...text.regex import Regex
+from ...text.regex import ANYTHING, Regex
 from ...text.spelling import spell
 from ...text.vocabulary import Vocabulary
 from ..matcher.position import Phase, Position
@@ -17,16 +24,47 @@ def narrow(mask: np.ndarray, position: Position, vocabulary: Vocabulary) -> None
     if position.phase is Phase.STRING:
         if not any(isinstance(state, Passage) for _, state in position.live):
             return
-        mask &= np.bitwise_or.reduce(
-            [_going_on(state, position.partial, vocabulary) for _, state in position.live]
-        )
+        mask &= reduce(or_, [_going_on(state, position.partial, vocabulary) for _, state in position.live])
     elif position.phase is Phase.KEY:
         return
-    # A token with a quotation mark may open or close a quote.
-    marked = vocabulary.with_quote[vocabulary.unpacked(mask)[vocabulary.with_quote]]
-    for token in marked.tolist():
-        if position.feed(vocabulary.pieces[token]) is None:
+    # A token may open a quote, and go on into it.
+    openings = _openings(vocabulary, position.phase is Phase.STRING)
+    starts: dict[bytes, Container[str] | None] = {}
+    for token in vocabulary.listed(mask & openings.tokens).tolist():
+        lead, first = openings.parts[token]
+        if lead not in starts:
+            starts[lead] = _first_characters(position.feed(lead))
+        known = starts[lead]
+        if (first and known is not None and first not in known) or not position.feed(
+            vocabulary.pieces[token]
+        ):
             mask[token >> 3] &= 255 ^ 1 << (token & 7)
+
+
+class _Openings(NamedTuple):
+    tokens: np.ndarray  # as packed bits
+    parts: dict[
+        int, tuple[bytes, str]
+    ]  # the text up to the opening mark, and the next character if it is plain
+
+
+def _openings(vocabulary: Vocabulary, is_in_string: bool) -> _Openings:
+    known = _known_openings.setdefault(vocabulary, {})
+    if is_in_string not in known:
+        pattern = re.compile(rb'(?:[^"]*"){%d}(?=([ -\[\]-~])|.)' % (1 + is_in_string), re.DOTALL)
+        found = ((token, pattern.match(vocabulary.pieces[token])) for token in vocabulary.with_quote.tolist())
+        parts = {token: (match[0], (match[1] or b"").decode().strip('"')) for token, match in found if match}
+        known[is_in_string] = _Openings(vocabulary.packed(list(parts)), parts)
+    return known[is_in_string]
+
+
+_known_openings: WeakKeyDictionary[Vocabulary, dict[bool, _Openings]] = WeakKeyDictionary()
+
+
+def _first_characters(opened: Position | None) -> Container[str] | None:
+    """None unless the string can only be a quote."""
+    state = opened.live[0][1] if opened and len(opened.live) == 1 else None
+    return state.next_characters() if isinstance(state, Passage) else None
 
 
 def prepare(nodes: list[Node], vocabulary: Vocabulary) -> None:
@@ -39,30 +77,40 @@ def _going_on(state: Regex, partial: bytes, vocabulary: Vocabulary) -> np.ndarra
     if not isinstance(state, Passage):
         return _by_first_byte(state, partial, vocabulary)
     if partial not in state.memo:
-        state.memo[partial] = vocabulary.packed(_spellings(state, partial, vocabulary))
+        state.memo[partial] = vocabulary.packed(list(set(_spellings(state, partial, vocabulary))))
     return state.memo[partial]
 
 
 def _spellings(start: Passage, partial: bytes, vocabulary: Vocabulary) -> list[int]:
-    """Walks the passages for as long as their spelling begins some token."""
-    found = list(vocabulary.by_text_before_quote.get(b"", ())) if start.nullable and not partial else []
-    stack = [(start, b"", partial)]
+    """Walks the source from each place, for as long as its spelling begins some token."""
+    passages, prefixes, ids, closing = (
+        start.passages,
+        vocabulary.prefixes,
+        vocabulary.ids,
+        vocabulary.by_text_before_quote,
+    )
+    found = list(closing.get(b"", ())) if start.nullable and not partial else []
+    stack = [(place, start.language, b"", partial) for place in start.places]
     while stack:
-        state, written, skipped = stack.pop()
-        for character in state.next_characters():
-            spelled = spell(character)
-            rest = spelled[len(skipped) :]
-            if not spelled.startswith(skipped) or written + rest[:1] not in vocabulary.prefixes:
+        place, language, written, skipped = stack.pop()
+        for character, to in passages.moves(place):
+            spelled = _spelled(character)
+            text = written + spelled[len(skipped) :]
+            if (skipped and not spelled.startswith(skipped)) or text[: len(written) + 1] not in prefixes:
                 continue
-            following = state.after(character)
-            if not isinstance(following, Passage):
+            rest = language if language is ANYTHING else language.after(character)
+            if not passages.can_finish(to, rest):
                 continue
-            pieces = [written + rest[:length] for length in range(1, len(rest) + 1)]
-            found += [vocabulary.ids[piece] for piece in pieces if piece in vocabulary.ids]
-            if following.nullable:
-                found += vocabulary.by_text_before_quote.get(pieces[-1], ())
-            stack.append((following, pieces[-1], b""))
+            for length in range(len(written) + 1, len(text) + 1):
+                if (token := ids.get(text[:length])) is not None:
+                    found.append(token)
+            if text in closing and passages.may_end(to, rest):
+                found += closing[text]
+            stack.append((to, rest, text, b""))
     return found
+
+
+_spelled = lru_cache(4096)(spell)
 
 
 def _by_first_byte(state: Regex, partial: bytes, vocabulary: Vocabulary) -> np.ndarray:
