@@ -1,0 +1,1 @@
+"""Readings: passages of a source, each with a number, a date or a time that it can mean."""

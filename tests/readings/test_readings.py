@@ -1,0 +1,95 @@
+"""What the passages of a source are read as."""
+
+from decimal import Decimal
+
+import pytest
+
+from schemadecode.readings.source import Readings
+
+
+def read(text, locale=None, kind="numbers", taught=None):
+    """Each passage with its likeliest value."""
+    found = {}
+    for each in getattr(Readings(text, locale, taught), kind).readings:
+        found.setdefault(text[slice(*each.span)], each.value)
+    return found
+
+
+@pytest.mark.parametrize(
+    ("text", "passage", "value"),
+    [
+        ("Total $1,234.56 due", "1,234.56", "1234.56"),
+        ("Summe 1.234,56 €", "1.234,56", "1234.56"),
+        ("1\u202f234,56 €", "1\u202f234,56", "1234.56"),
+        ("CHF 1'234.50", "1'234.50", "1234.5"),
+        ("₹12,34,567", "12,34,567", "1234567"),
+        ("Rp60.000", "60.000", "60000"),
+        ("60.000.00", "60.000.00", "60000"),
+        ("١٢٬٣٤٥٫٦", "١٢٬٣٤٥٫٦", "12345.6"),
+        ("४२ rupees", "४२", "42"),
+        ("a loss of (1,200.00) here", "(1,200.00)", "-1200"),
+        ("change \u22125.5", "\u22125.5", "-5.5"),
+        ("owed -$40", "-$40", "-40"),
+        ("discount 5,00- now", "5,00-", "-5"),
+        ("up 47.5%", "47.5%", "0.475"),
+        ("up 47.5%", "47.5", "47.5"),
+        ("Twenty-one crates", "Twenty-one", "21"),
+        ("about .5 kg", ".5", "0.5"),
+        ("250mg", "250", "250"),
+    ],
+)
+def test_numbers(text, passage, value):
+    assert read(text)[passage] == Decimal(value)
+
+
+@pytest.mark.parametrize("text", ["pages 3-5", "A-5", "2025-02-12", "often, someone"])
+def test_a_hyphen_is_no_sign_and_part_of_a_word_no_number(text):
+    assert all(value > 1 for value in read(text).values())
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("31.12.2021", "2021-12-31"),
+        ("12/31/21", "2021-12-31"),
+        ("2021/12/03", "2021-12-03"),
+        ("2021年12月3日", "2021-12-03"),
+        ("March 13th, 2019", "2019-03-13"),
+        ("3. März 2024", "2024-03-03"),
+        ("5 de enero de 2020", "2020-01-05"),
+        ("1er août 2020", "2020-08-01"),
+        ("07-Feb-24", "2024-02-07"),
+        ("9:10 pm", "21:10:00"),
+        ("12 a.m.", "00:00:00"),
+        ("14h30", "14:30:00"),
+        ("3 May 2024 at 7:15 pm", "2024-05-03T19:15:00"),
+        ("2024-05-03T07:15:09+02:00", "2024-05-03T07:15:09"),
+    ],
+)
+def test_dates_and_times(text, value):
+    assert read(f"It says {text} here", kind="dates")[text] == value
+
+
+@pytest.mark.parametrize("text", ["31.02.2021", "version 1.2.3", "10.0.0.12", "25:61", "45 May 2020"])
+def test_what_is_no_date(text):
+    assert read(text, kind="dates") == {}
+
+
+def test_a_date_with_no_year_takes_the_documents():
+    assert read("Today is 1 March 2019. Leave on March 13th.", kind="dates")["March 13th"] == "2019-03-13"
+
+
+def test_the_locale_then_the_document_then_the_examples_settle_a_form():
+    assert read("7.273 and 1,234.5", "de_DE")["7.273"] == 7273
+    assert read("7.273 and 12,50", taught={"point is decimal": True})["7.273"] == 7273
+    assert read("7.273", taught={"point is decimal": False})["7.273"] == 7273
+    assert read("7.273")["7.273"] == Decimal("7.273")
+    assert read("12/02/2025", "en-GB", "dates")["12/02/2025"] == "2025-02-12"
+    assert read("12/02/2025, 25/02/2025", kind="dates")["12/02/2025"] == "2025-02-12"
+    assert read("einundzwanzig", "de")["einundzwanzig"] == 21
+
+
+@pytest.mark.parametrize("unit", ["7", "7 ", "7,", "7.777 ", "1/", "1:"])
+def test_a_source_of_digits_has_readings_in_proportion(unit):
+    readings = Readings(unit * 3000)
+    assert len(readings.numbers.readings) + len(readings.dates.readings) <= 4 * 3000
