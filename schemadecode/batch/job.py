@@ -110,7 +110,7 @@ def extract(
         finished = list(saved_rows(target)) if output is None else target.absolute()
     counts = [saved.counts[name] for name in ("complete", "closed", "error", "loops", "duplicate_of")]
     fields = (len(feed), *counts, resumed, time.monotonic() - started, saved.counts["overruled"])
-    return with_results(fields, Results(finished, header["keys"], feed.preview))
+    return with_results(fields, Results(finished, header["keys"], feed.preview, header["types"]))
 
 
 def _follow(steps: Iterator[None], total: int, resumed: int, is_shown: bool) -> None:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
 from .output.tables import Table, saved_rows
+from .readers.documents import Document
 from .review.page import notebook_view
 
 
@@ -17,7 +18,8 @@ from .review.page import notebook_view
 class Results:
     rows: Path | list[dict[str, Any]]  # the output, or the rows of a job that has none
     keys: list[str]  # that the schema declares
-    preview: list[str]  # the first documents
+    preview: list[Document] | list[str]  # the first documents
+    types: dict[str, str] = field(default_factory=dict)
 
     def read(self) -> Iterator[dict[str, Any]]:
         return saved_rows(self.rows) if isinstance(self.rows, Path) else map(copy.deepcopy, self.rows)
@@ -53,7 +55,7 @@ class Summary(_WithResults):
     def to_arrow(self) -> Any:
         """The table that `convert` writes, as a `pyarrow.Table`."""
         results = self._found()
-        return Table(results.read, results.keys).to_arrow()
+        return Table(results.read, results.keys, getattr(results, "types", {})).to_arrow()
 
     def to_pandas(self) -> Any:
         """The same table as a pandas `DataFrame`."""

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from typing import Any
 
 from ..decoding.result import NOTES, Result
@@ -19,7 +20,7 @@ from ..settings import Generation
 from .chunking.chunks import Piece
 from .chunking.merging import FLAGS, Found, merged
 from .chunking.repair import completed, tidied
-from .readers.documents import Document
+from .readers.documents import AS_GIVEN, Document
 from .task import Task
 
 Row = dict[str, Any]
@@ -97,16 +98,26 @@ class Worker:
         document = progress.document
         row: Row = {"id": document.id, "status": "error", "value": None, "error": None}
         try:
-            notes = self._merge(progress) if len(progress.pieces) > 1 else _notes(progress)
+            notes = self._merge(progress) if len(progress.pieces) > 1 else _notes(progress, self._loads)
         except SchemaDecodeError as error:
             row["error"] = f"line {document.line}: {error}"
         else:
             row |= {"status": "closed" if notes["closed"] else "complete", "value": notes.pop("value")}
             row |= {name: note for name, note in notes.items() if note}
+            if document.given and "spans" in row:
+                row |= {"spans": document.as_given(row["spans"]), AS_GIVEN: True}
         if document.duplicate_of is not None:
             row["duplicate_of"] = document.duplicate_of
         counts = {"prompt_tokens": progress.prompt_tokens, "output_tokens": progress.output_tokens}
         return row | counts | {"row": document.row, "line": document.line, "input_digest": document.digest}
+
+    def _loads(self, text: str) -> Any:
+        """A `Decimal` with more digits than a float holds is kept as text, which its schema allows too."""
+        if '"format": "decimal"' in self._task.request.schema.text:
+            exact = json.loads(text, parse_float=_float_if_exact)
+            if not self._partial.compiled.schema.validator.fault(exact):
+                return exact
+        return json.loads(text)
 
     def _merge(self, progress: _Progress) -> Row:
         records, thoughts = [], []
@@ -114,7 +125,7 @@ class Worker:
             outcome = progress.outcomes.pop(index)
             if isinstance(outcome, SchemaDecodeError):
                 raise InputError(f"characters {piece.start:,} to {piece.end:,}: {outcome}") from outcome
-            records.append(Found.of(outcome, piece))
+            records.append(Found.of(outcome, piece, self._loads))
             thoughts.append(outcome.reasoning)
         schema = self._whole.compiled.schema
         found = tidied(merged(records), [schema.root])
@@ -133,9 +144,13 @@ class Worker:
                 [(None, self._sequence(self._whole, progress.document, piece))], 1
             )
             if isinstance(outcome := progress.outcome(sequence), Result):
-                return Found.of(outcome, piece)
+                return Found.of(outcome, piece, self._loads)
         assert isinstance(outcome, SchemaDecodeError)
         raise outcome
+
+
+def _float_if_exact(digits: str) -> float | str:
+    return float(digits) if Decimal(repr(float(digits))) == Decimal(digits) else digits
 
 
 def _prompt(text: str, settings: Generation) -> Prompt:
@@ -143,11 +158,11 @@ def _prompt(text: str, settings: Generation) -> Prompt:
     return [{"role": "user", "content": text}] if settings.show_schema is False else text
 
 
-def _notes(progress: _Progress) -> Row:
+def _notes(progress: _Progress, loads: Callable[[str], Any]) -> Row:
     result, (piece,) = progress.outcomes[0], progress.pieces
     if isinstance(result, SchemaDecodeError):
         raise result
-    notes = {"value": json.loads(result.text)} | {name: getattr(result, name) for name in _NOTES}
+    notes = {"value": loads(result.text)} | {name: getattr(result, name) for name in _NOTES}
     notes["spans"] = {at: [piece.start + each for each in span] for at, span in result.spans.items()}
     return notes | {"truncated": bool(progress.document.source[piece.end :].strip())}
 
@@ -161,6 +176,8 @@ def _merged_notes(found: Found, with_confidence: bool) -> Row:
         "value": found.plain,
         **{name: [at for at, each in places.items() if name in each.flags] for name in FLAGS},
         "confidence": with_confidence and {at: each.confidence for at, each in leaves.items()},
+        "alternatives": with_confidence
+        and {at: each.alternatives for at, each in leaves.items() if each.alternatives},
         "spans": {at: list(each.span) for at, each in places.items() if each.span},
         "disagreements": {at: list(each.others) for at, each in places.items() if each.others},
     }

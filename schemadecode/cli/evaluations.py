@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option, Typer
 
+from ..errors import SettingsError
 from ..settings import DEFAULT_MAX_TOKENS, DEFAULT_MODEL
 from . import options
 from .options import APP_SETTINGS, FAILED, PENALTY_HELP, parse_penalty, read_lines, with_generation_options
@@ -114,19 +115,39 @@ def score(
     output: Annotated[Path, Argument(help="The JSONL file that `extract` wrote.")],
     expected: Annotated[Path, Option(help="Rows with an id and an `expected` record.")],
     as_json: Annotated[bool, Option("--json", help="Print JSON, with rates as fractions.")] = False,
+    plot: Annotated[
+        Path | None, Option(help="An SVG file: the error against the share of values kept.")
+    ] = None,
 ) -> None:
     """Precision, recall and F1 of a job's output, with no model."""
     from ..evaluation.metrics.scores import score as score_output
 
     scores = score_output(output, expected)
+    if plot:
+        _plot_error(scores["confidence"], plot)
     if as_json:
         print(json.dumps(scores, indent=1))
         return
     names = ("precision", "recall", "f1", "right", "given", "expected")
     groups = {"all": scores} | {field: each for field, each in scores["fields"].items() if field}
     _print_table([{"field": field} | {name: each[name] for name in names} for field, each in groups.items()])
+    if figures := scores["confidence"]:
+        print()
+        _print_table([{name: figures[name] for name in ("values", "auroc", "calibration_error")}])
+        print()
+        _print_table(figures["curve"][1::2] or figures["curve"])
     counts = f"{scores['rows']:,} rows scored, {scores['errors']:,} of them errors"
     print(f"{counts}; {scores['unscored']:,} have no expected record.", file=sys.stderr)
+
+
+def _plot_error(figures: dict[str, Any] | None, path: Path) -> None:
+    from .. import storage
+    from ..evaluation.report.plots import error_plot
+
+    if not figures:
+        raise SettingsError("--plot needs the confidence of each value: run the job with --confidence")
+    with storage.replacing(path) as file:
+        file.write(error_plot(figures["curve"]).encode())
 
 
 @app.command()
@@ -160,13 +181,15 @@ def explain(
     report: ReportFolder = None,
     **keywords: Any,
 ) -> None:
-    """One generation, token by token: its role, and its probability before and after the penalty."""
+    """One generation, token by token: its role and its probabilities. Then each value's evidence."""
     examples = options.read_examples(examples)
-    steps = _run("explain", locals())["cases"]
+    found = _run("explain", locals())
     from ..evaluation.report.tables import step_rows
 
     print()
-    _print_table(step_rows(steps))
+    _print_table(step_rows(found["cases"]))
+    print()
+    _print_table(found["values"])
 
 
 @app.command()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import json
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -47,12 +48,18 @@ def generate(
         _tell(f"note: a loop was broken at {pointer or 'the root'}")
     for pointer in result.overruled:
         _tell(f"warning: the schema overruled the model at {pointer or 'the root'}")
+    for pointer in result.ungrounded:
+        _tell(f"warning: the value at {pointer or 'the root'} is not in the source")
     for pointer, (start, end) in result.spans.items():
         _tell(f"span: {start} to {end} at {pointer or 'the root'}")
     if result.reasoning is not None:
         _tell(f"reasoning: {result.reasoning}")
     for pointer, probability in (result.confidence or {}).items():
-        _tell(f"confidence: {probability:.3f} at {pointer or 'the root'}")
+        others = "".join(
+            f", or {json.dumps(each, ensure_ascii=False)} ({chance:.3f})"
+            for each, chance in (result.alternatives or {}).get(pointer, [])[:3]
+        )
+        _tell(f"confidence: {probability:.3f} at {pointer or 'the root'}{others}")
 
 
 @with_generation_options

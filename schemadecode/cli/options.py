@@ -59,7 +59,10 @@ _GENERATION = {
     ),
     "reasoning_end": (str, Option(help="Let the model write freely up to this marker first.")),
     "reasoning_tokens": (int, Option(help="The budget for that reasoning.")),
-    "confidence": (bool, Option("--confidence", help="Give each field's probability.")),
+    "confidence": (
+        bool,
+        Option("--confidence", help="Give each value's chance of being right, and its runners-up."),
+    ),
     "grounded": (
         bool,
         Option("--grounded", help="Quote strings from the document, and weigh absent values."),
@@ -69,6 +72,7 @@ _GENERATION = {
         str,
         Option(help="In nats: more finds more values, and more wrong ones. off does not weigh."),
     ),
+    "locale": (str, Option(help="How the documents write numbers and dates, such as de_DE.")),
     "extra_keys": (bool, Option("--extra-keys/--no-extra-keys", help="[default: on, unless grounded]")),
     "chat_template_kwargs": (str, Option(metavar="JSON", help="Variables for the model's chat template.")),
     "timeout": (float, Option(help="Seconds for each document.")),

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import json
+import math
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,7 +12,9 @@ import torch
 from typing_extensions import Unpack
 
 from ..decoding.protocol import Decoder
+from ..decoding.result import Result
 from ..decoding.roles import is_text, role
+from ..decoding.search.search import ValueSearch
 from ..engine import runtime_of
 from ..grammar.matcher.position import Position
 from ..identity import settings_identity
@@ -42,9 +47,9 @@ def explain(
     request.check()
     watched = Watched(runtime_of(model, device, dtype))
     runtime = watched.runtime
-    prepared = runtime.prepare(request)
+    prepared = runtime.prepare(replace(request, settings=replace(request.settings, confidence=True)))
     sequence = runtime.sequence(prepared, prompt)
-    probabilities: dict[int, torch.Tensor] = {}  # by the length of the stream
+    probabilities: dict[int, torch.Tensor] = {}  # by the hash of the stream
     watched.watchers[sequence.id] = partial(_record, sequence.decoder, probabilities)
     list(runtime.run([(None, sequence)], 1))
     result = sequence.result()
@@ -54,7 +59,7 @@ def explain(
     tokens = phase_of(sequence.decoder).stream
     reasoning = len(sequence.decoder.stream) - len(tokens)
     for index, token in enumerate(tokens):
-        found = probabilities.get(reasoning + index)
+        found = probabilities.get(hash(tuple(sequence.decoder.stream[: reasoning + index])))
         candidates = [] if found is None else [describe(position, each, found) for each in _leading(found)]
         steps.append({"step": index, **describe(position, token, found), "candidates": candidates})
         position = position.feed(runtime.vocabulary.pieces[token]) or position
@@ -65,13 +70,47 @@ def explain(
         "loops": list(result.loops),
         "text": result.text,
     }
-    return make_report(report, "explain", stored, [summary], steps)
+    return make_report(
+        report, "explain", stored, [summary], steps, values=_evidence(phase_of(sequence.decoder), result)
+    )
+
+
+def _evidence(search: Decoder, result: Result) -> list[Row]:
+    assert isinstance(search, ValueSearch) and result.confidence is not None
+    scorer, rows = search.leader.assessor.scorer, []
+    for value in search.values()[1]:
+        for each in (value, *value.rivals):
+            evidence = each.evidence
+            numbers = {
+                "logprob": evidence.logprob,
+                "masked": evidence.masked,
+                "margin": evidence.margin,
+                "gap": evidence.gap,
+            }
+            chance = (
+                result.confidence[value.pointer]
+                if each is value
+                else scorer.chance(each.group, each.features)
+            )
+            rows.append(
+                {
+                    "pointer": each.pointer,
+                    "value": json.dumps(each.value, ensure_ascii=False),
+                    "written": each is value,
+                    "chance": chance,
+                    **{name: number if math.isfinite(number) else None for name, number in numbers.items()},
+                    "span": each.span,
+                    "signs": ", ".join(name for name, sign in each.features.items() if sign is True),
+                }
+            )
+    return rows
 
 
 def _record(decoder: Decoder, probabilities: dict[int, torch.Tensor], logits: torch.Tensor) -> None:
     raw = logits[None].cpu()
     before, after = score(raw, pack_rows([decoder]))
-    probabilities[len(decoder.stream)] = torch.cat([raw, before, after]).softmax(1)
+    # A search may come to one step twice, and the first time it has the schema's own mask.
+    probabilities.setdefault(hash(tuple(decoder.stream)), torch.cat([raw, before, after]).softmax(1))
 
 
 def _leading(probabilities: torch.Tensor) -> list[int]:

@@ -15,6 +15,7 @@ from ..checks import check_count
 from ..keywords import LongJobKeywords
 from ..settings import DEFAULT_MODEL
 from ..storage import digest
+from .metrics.confidence import confidence_measures, scored_values
 from .metrics.fields import Tally, compare, tally
 from .metrics.scores import by_field, flag_counts, total, with_intervals
 from .report.reports import PathLike, Report, Row, make_report, mean_share, resumable, share
@@ -58,14 +59,21 @@ def evaluate_extraction(
             yield {
                 "name": f"row {document.row + 1}",
                 **{key: row[key] for key in ("id", "status", "value", "error")},
-                **{key: row[key] for key in ("spans", "overruled") if key in row},
+                **{key: row[key] for key in ("spans", "overruled", "ungrounded", "confidence") if key in row},
                 "text": document.text,
                 "expected": document.expected,
                 "fields": {pointer: right and not row["error"] for pointer, right in fields.items()},
             }
 
     cases = resumable(report, settings, [f"row {each.row + 1}" for each in documents], run, progress)
-    return make_report(report, "extraction", settings, _summary(cases), cases)
+    return make_report(
+        report,
+        "extraction",
+        settings,
+        _summary(cases),
+        cases,
+        confidence=confidence_measures(scored_values(cases)),
+    )
 
 
 def _summary(cases: list[Row]) -> list[Row]:

@@ -12,6 +12,7 @@ from schemadecode.batch import job
 from schemadecode.batch.worker import Worker
 
 SAMPLES = {"v1": {"penalty": 1.3}, "job-2": {"keep": ["shop"], "template": "Review: {text}"}}
+SAMPLES["job-3"] = SAMPLES["job-2"]
 
 
 @pytest.fixture(params=SAMPLES)
@@ -33,4 +34,4 @@ def test_a_half_done_job_opens_and_resumes_in_today_s_version(settings, cli):
     assert (summary.resumed, summary.complete) == (1, 2)
     assert Path("out.jsonl").read_bytes().startswith(first)
     header = json.loads(Path("out.jsonl.job.json").read_text())
-    assert (header["version"], header["keys"], header["paths"]) == (2, ["stars"], ["rows.jsonl"])
+    assert (header["version"], header["keys"], header["paths"]) == (3, ["stars"], ["rows.jsonl"])

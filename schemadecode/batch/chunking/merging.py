@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from ...decoding.grounding.spans import Span, overlap
@@ -11,7 +11,7 @@ from ...decoding.result import Result
 from ...schema.pointers import child_pointer, existing_part
 from .chunks import Piece
 
-FLAGS = ("closed", "loops", "overruled")
+FLAGS = ("closed", "loops", "overruled", "ungrounded")
 
 
 class Found(NamedTuple):
@@ -23,10 +23,11 @@ class Found(NamedTuple):
     flags: frozenset[str] = frozenset()
     confidence: float = 1.0
     others: tuple[Any, ...] = ()  # what it was chosen over
+    alternatives: tuple[tuple[Any, float], ...] = ()
 
     @staticmethod
-    def of(result: Result, piece: Piece) -> Found:
-        record = json.loads(result.text)
+    def of(result: Result, piece: Piece, loads: Callable[[str], Any] = json.loads) -> Found:
+        record = loads(result.text)
         flagged = {name: {existing_part(each, record) for each in getattr(result, name)} for name in FLAGS}
 
         def wrapped(value: Any, pointer: str) -> Found:
@@ -37,8 +38,9 @@ class Found(NamedTuple):
             span = result.spans.get(pointer)
             flags = frozenset(name for name in FLAGS if pointer in flagged[name])
             confidence = (result.confidence or {}).get(pointer, 1.0)
+            span = span and (piece.start + span[0], piece.start + span[1])
             return Found(
-                value, piece, span and (piece.start + span[0], piece.start + span[1]), flags, confidence
+                value, piece, span, flags, confidence, (), tuple((result.alternatives or {}).get(pointer, ()))
             )
 
         return wrapped(record, "")
@@ -65,7 +67,9 @@ def merged(records: list[Found]) -> Found:
     """`records` are for one place in the record, in the order of their pieces."""
     given = [each for each in records if each.value is not None]
     # A piece that had to give up on a value says nothing against another that found it.
-    flags = frozenset(name for each in records for name in each.flags if name != "overruled" or not given)
+    flags = frozenset(
+        name for each in records for name in each.flags if name in ("closed", "loops") or not given
+    )
     groups: dict[Any, list[Found]] = {}
     for each in given:
         is_container = isinstance(each.value, dict | list)
@@ -85,7 +89,7 @@ def merged(records: list[Found]) -> Found:
 
 
 def _support(group: list[Found]) -> float:
-    """The model's probabilities of a value, summed. A place that two pieces share counts once."""
+    """A value's chances, summed. A place that two pieces share counts once."""
     by_place: dict[Any, float] = {}
     for each in group:
         place = each.span or each.piece.start

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from ... import storage
 from ...errors import InputError
-from ...schema.load.places import Documents
+from ...schema.load.places import Documents, Place
 from ..readers.documents import Reading
 
-# Version 1 held only `job`. Without these, a table has the keys that its rows have.
-_ADDED_IN_2: dict[str, Any] = {"keys": [], "paths": [], "reading": {}}
+# Version 1 held only `job`, and 2 had no `types`. Without these, a table goes by its rows.
+_ADDED: dict[str, Any] = {"keys": [], "paths": [], "reading": {}, "types": {}}
 
 
 def job_file(output: Path) -> Path:
@@ -26,7 +27,8 @@ def describe_job(
     """Only `job` must stay the same for a resume."""
     return {
         "job": job,
-        "keys": _declared_keys(schema),
+        "keys": list(declared := _declared(schema)),
+        "types": {key: kind for key, places in declared.items() if (kind := _column_type(schema, places))},
         "paths": [_from_folder(path, output.parent) for path in paths],
         "reading": {name: value for name, value in asdict(reading).items() if value},
     }
@@ -35,9 +37,9 @@ def describe_job(
 def read_job(output: Path) -> dict[str, Any]:
     """In today's version. An output that has lost this file gives an empty job."""
     if not job_file(output).exists():
-        return _ADDED_IN_2 | {"job": {}}
-    stored = _ADDED_IN_2 | storage.read(job_file(output), "job", "job")
-    for name, usual in _ADDED_IN_2.items():
+        return _ADDED | {"job": {}}
+    stored = _ADDED | storage.read(job_file(output), "job", "job")
+    for name, usual in _ADDED.items():
         if not isinstance(stored[name], type(usual)):
             raise InputError(f"{job_file(output)} is damaged at {name!r}")
     return stored
@@ -51,13 +53,25 @@ def _from_folder(path: Path, folder: Path) -> str:
         return os.path.abspath(path)
 
 
-def _declared_keys(schema: Documents) -> list[str]:
+def _declared(schema: Documents) -> dict[str, list[Place]]:
     """The root's properties, and those of every schema that may apply to the root."""
-    keys: dict[str, None] = {}
-    places = [schema.root]
+    found: dict[str, list[Place]] = {}
+    for place, own in _applying(schema, [schema.root]):
+        for key in (key for key, each in own.get("properties", {}).items() if each is not False):
+            found.setdefault(key, []).append(schema.child(place, "properties", key))
+    return found
+
+
+def _column_type(schema: Documents, places: list[Place]) -> str | None:
+    formats = {own.get("format") for _, own in _applying(schema, places)}
+    return next((kind for kind in ("decimal", "date") if kind in formats), None)
+
+
+def _applying(schema: Documents, start: list[Place]) -> Iterator[tuple[Place, dict[str, Any]]]:
+    places = list(start)
     for place in places:
         own = place.schema if isinstance(place.schema, dict) else {}
-        keys |= {key: None for key, each in own.get("properties", {}).items() if each is not False}
+        yield place, own
         applied = [schema.follow(place, name) for name in ("$ref", "$dynamicRef") if name in own]
         applied += [schema.child(place, name) for name in ("then", "else") if name in own]
         for name in ("allOf", "anyOf", "oneOf"):
@@ -65,4 +79,3 @@ def _declared_keys(schema: Documents) -> list[str]:
         for name in ("dependentSchemas", "dependencies"):
             applied += [schema.child(place, name, key) for key in own.get(name, {})]
         places += [each for each in applied if each not in places]
-    return list(keys)

@@ -9,21 +9,25 @@ import logging
 import os
 import re
 from collections.abc import Callable, Iterator
+from datetime import date
+from decimal import Decimal
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
 from ... import storage
 from ...errors import InputError, SettingsError
+from ..readers.documents import AS_GIVEN
 from .job_file import read_job
 
 _log = logging.getLogger(__name__)
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@\uff0d\uff1d\uff0b\uff20]")
-_BOOKKEEPING = ("row", "input_digest")
+_BOOKKEEPING = ("row", "input_digest", AS_GIVEN)
 # A kept column has its own name, unless that is one of these.
 _OWN_COLUMNS = re.compile(
     r"id|status|error|closed|loops|confidence|reasoning|spans|overruled|disagreements|truncated"
+    r"|alternatives|ungrounded"
     r"|duplicate_of|prompt_tokens|output_tokens|line|file|value|(value|kept)\..*"
 )
 _ARROW_TYPES = [
@@ -32,6 +36,7 @@ _ARROW_TYPES = [
     ({"int", "long"}, "int64"),
     ({"int", "float"}, "double"),
 ]
+_USUAL_DECIMAL, _WIDE_DECIMAL = 38, 76  # digits, in Arrow's two sizes
 
 Row = dict[str, Any]
 
@@ -48,7 +53,7 @@ def convert(output: str | os.PathLike[str], table: str | os.PathLike[str]) -> in
     header = read_job(source)
     if target.resolve() in [(source.parent / path).resolve() for path in header["paths"]]:
         raise SettingsError(f"{target} is the job's input: give the table another name")
-    rows = Table(lambda: saved_rows(source), header["keys"])
+    rows = Table(lambda: saved_rows(source), header["keys"], header["types"])
     check_rows(source, rows.count, header)
     with storage.replacing(target) as file:
         write(rows, file)
@@ -70,11 +75,43 @@ def check_rows(output: Path, count: int, header: dict[str, Any]) -> None:
         )
 
 
+class _Typed:
+    """A column of decimals or dates, for as long as all its values are such."""
+
+    def __init__(self, kind: str) -> None:
+        self._is_date, self.fits = kind == "date", True
+        self._whole = self._places = 0  # digits
+
+    def parse(self, value: Any) -> Any:
+        return date.fromisoformat(value) if self._is_date else Decimal(str(value))
+
+    def see(self, value: Any) -> None:
+        try:
+            parsed = None if value is None else self.parse(value)
+            if isinstance(parsed, Decimal):
+                self._whole = max(self._whole, parsed.adjusted() + 1)
+                self._places = max(self._places, -int(parsed.as_tuple().exponent))
+        except (ValueError, TypeError, ArithmeticError):
+            self.fits = False
+        self.fits &= self._whole + self._places <= _WIDE_DECIMAL
+
+    def in_arrow(self) -> Any:
+        import pyarrow
+
+        if self._is_date:
+            return pyarrow.date32()
+        if self._whole + self._places <= _USUAL_DECIMAL:
+            return pyarrow.decimal128(_USUAL_DECIMAL, self._places)
+        return pyarrow.decimal256(_WIDE_DECIMAL, self._places)
+
+
 class Table:
     """`read` gives the rows, once to find the columns and again to write them. `keys` always get a column."""
 
-    def __init__(self, read: Callable[[], Iterator[Row]], keys: list[str]) -> None:
+    def __init__(self, read: Callable[[], Iterator[Row]], keys: list[str], types: dict[str, str]) -> None:
+        """`types` has the keys that the schema gives a decimal or a date."""
         self._read = read
+        self._typed = {f"value.{key}": _Typed(kind) for key, kind in types.items()}
         kinds: dict[str, set[str]] = {
             name: set() for name in ["id", "status", *(f"value.{key}" for key in keys)]
         }
@@ -83,6 +120,9 @@ class Table:
             self.count += 1
             for name, value in row.items():
                 kinds.setdefault(name, set()).update([] if value is None else [_kind(value)])
+            for name, typed in self._typed.items():
+                typed.see(row.get(name))
+        self._typed = {name: typed for name, typed in self._typed.items() if typed.fits}
         order = sorted(kinds, key=lambda name: (name not in ("id", "status"), name.split(".")[0] != "value"))
         # Each column's type in Arrow. None is for nested or mixed values, which are stored as JSON text.
         self._types = {
@@ -94,7 +134,9 @@ class Table:
         text = io.TextIOWrapper(file, "utf-8-sig", "backslashreplace", newline="")
         writer = csv.writer(text, quoting=csv.QUOTE_ALL)
         writer.writerow(map(_cell, self._types))
-        writer.writerows([_cell(row.get(name)) for name in self._types] for row in map(_flat, self._read()))
+        writer.writerows(
+            [self._cell(name, row.get(name)) for name in self._types] for row in map(_flat, self._read())
+        )
         text.detach()
 
     def write_parquet(self, file: IO[bytes]) -> None:
@@ -112,7 +154,11 @@ class Table:
     def _schema(self) -> Any:
         import pyarrow
 
-        return pyarrow.schema([(name, kind or "string") for name, kind in self._types.items()])
+        types = self._types | {name: typed.in_arrow() for name, typed in self._typed.items()}
+        return pyarrow.schema([(name, kind or "string") for name, kind in types.items()])
+
+    def _cell(self, name: str, value: Any) -> str:
+        return str(value) if name in self._typed and value is not None else _cell(value)
 
     def _batches(self) -> Iterator[Any]:
         import pyarrow
@@ -123,6 +169,8 @@ class Table:
             yield pyarrow.RecordBatch.from_pydict(columns, self._schema())
 
     def _stored(self, name: str, value: Any) -> Any:
+        if value is not None and name in self._typed:
+            return self._typed[name].parse(value)
         if value is not None and self._types[name] is None:
             value = str(value) if name == "id" else _as_json(value)
         return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value

@@ -11,14 +11,17 @@ from typing import Any
 
 
 def as_text(value: Any) -> str:
+    return as_given(value).replace("\r\n", "\n").strip()
+
+
+def as_given(value: Any) -> str:
     if _is_missing(value):
         return ""
     if isinstance(value, bytes):
         value = value.decode(errors="surrogateescape")
-    text = (
+    return (
         json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, dict | list) else str(value)
     )
-    return text.replace("\r\n", "\n").strip()
 
 
 def as_id(value: Any) -> Any:

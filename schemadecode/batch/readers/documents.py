@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import re
 import sqlite3
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -15,13 +17,15 @@ from ...errors import InputError
 from ...settings import Example
 from ...storage import digest
 from ...text.spelling import SURROGATE
-from .cells import as_id, as_json, as_text
+from .cells import as_given, as_id, as_json, as_text
 from .files import Files
 from .records import Columns, Input, Record, listed
 from .template import Template
 
 # Tokenising takes over a hundred bytes of memory for each character.
 MOST_CHARACTERS = 4_000_000
+AS_GIVEN = "spans_as_given"  # marks a row whose spans point into `Document.given`
+_VISIBLE = re.compile(r"\S")
 _SAMPLE_ROWS = 50  # which show whether a text in braces is a field
 
 
@@ -34,11 +38,22 @@ class Document(NamedTuple):
     duplicate_of: int | None = None  # the line that first had this id
     expected: Any = None
     margins: tuple[int, int] = (0, 0)  # characters of `text` before and after the source: a template's own
+    given: str | None = None  # the source as the input has it, if its white space differs
 
     @property
     def source(self) -> str:
-        """What is quoted from, and what spans point into."""
+        """What is quoted from."""
         return self.text[self.margins[0] : len(self.text) - self.margins[1]]
+
+    def as_given(self, spans: dict[str, list[int]]) -> dict[str, list[int]]:
+        """Spans in `source`, as spans in `given`. They begin and end with characters that both have."""
+        ours, theirs = (
+            [match.start() for match in _VISIBLE.finditer(text)] for text in (self.source, self.given or "")
+        )
+        return {
+            pointer: [theirs[bisect_left(ours, start)], theirs[bisect_left(ours, end - 1)] + 1]
+            for pointer, (start, end) in spans.items()
+        }
 
     def around(self, piece: str) -> str:
         """The text, with a piece in place of the whole source."""
@@ -142,14 +157,16 @@ class Reading:
         except InputError as error:
             return Document(row, record.line, identifier, "", str(error))
         expected, margins = record.get("expected"), template.margins(filled)
-        return Document(row, record.line, identifier, text, expected=expected, margins=margins)
+        given = template.fill(filled, lambda placeholder: as_given(record.get(self._field(placeholder))))
+        own = None if given == text else given[margins[0] : len(given) - margins[1]]
+        return Document(row, record.line, identifier, text, expected=expected, margins=margins, given=own)
 
     def _entry(self, document: Document, record: Record) -> Entry:
         kept = {name: as_json(record.get(name)) for name in self.keep}
         whole = row_digest(document, kept)
         if len(document.text) > MOST_CHARACTERS:
             fault = f"the text has {len(document.text):,} characters, and the limit is {MOST_CHARACTERS:,}"
-            document = document._replace(text="", fault=fault, margins=(0, 0))
+            document = document._replace(text="", fault=fault, margins=(0, 0), given=None)
         return Entry(document, kept, record.file, whole)
 
     def examples(self, path: Path) -> list[Example]:
@@ -176,6 +193,11 @@ class Reading:
         if not found:
             raise InputError(f"{path} holds no rows")
         return found
+
+
+def text_for(row: dict[str, Any], document: Document) -> str:
+    """What a row's spans point into. Before job version 3, that was always the source."""
+    return document.given if document.given and row.get(AS_GIVEN) else document.source
 
 
 def row_digest(document: Document, kept: dict[str, Any]) -> str:

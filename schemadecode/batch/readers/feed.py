@@ -26,7 +26,7 @@ class Feed:
         self._running: dict[int, Entry] = {}
         self._change: InputError | None = None
         self.digest = ""
-        self.preview: list[str] = []
+        self.preview: list[Document] = []
         self._survey()
 
     def __len__(self) -> int:
@@ -38,7 +38,7 @@ class Feed:
             self._digests.append(int(entry.digest, 16))
             self.digest = storage.digest([self.digest, entry.digest])
             if len(self) <= _PREVIEW_ROWS and characters < _PREVIEW_CHARACTERS:
-                self.preview.append(entry.document.source)
+                self.preview.append(entry.document)
                 characters += len(entry.document.text)
             if entry.document.fault:
                 faults += 1

@@ -6,11 +6,12 @@ import base64
 import hashlib
 import html
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from importlib import resources
 from string import Template
 from typing import Any
 
+from ..readers.documents import Document, text_for
 from .views import View, row_view
 
 
@@ -26,9 +27,12 @@ def render(title: str, views: list[View], total: int) -> str:
     return Template(_part("page.html")).substitute(policy=policy, style=style, script=script, data=data)
 
 
-def notebook_view(rows: Iterable[dict[str, Any]], texts: list[str], total: int) -> str:
+def notebook_view(rows: Iterable[dict[str, Any]], documents: Sequence[Document | str], total: int) -> str:
     """In a frame of its own, so that the page and the notebook cannot reach each other."""
-    views = [row_view(row, text) for text, row in zip(texts, rows, strict=False)]
+    views = [
+        row_view(row, each if isinstance(each, str) else text_for(row, each))
+        for each, row in zip(documents, rows, strict=False)
+    ]
     page = html.escape(render("Records", views, total))
     style = "width: 100%; height: 620px; border: 1px solid #8884; border-radius: 8px"
     return f'<iframe title="Records" sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'

@@ -12,7 +12,7 @@ from ...errors import InputError, SettingsError
 from ..output.answers import expected_records, job_rows
 from ..output.job_file import job_file
 from ..output.tables import Row
-from ..readers.documents import Reading, row_digest
+from ..readers.documents import Reading, row_digest, text_for
 from ..readers.files import Files
 from .page import render
 from .views import Label, row_view
@@ -68,7 +68,7 @@ def _texts(rows: list[Row], reading: Reading, input: Files, output: Path) -> dic
         # A failed row may have been mended since.
         if row.get("input_digest", digest) != digest and row["status"] != "error":
             raise InputError(f"{input}, {entry.place} is not the document that {output} was made from")
-        texts[entry.document.row] = entry.document.source
+        texts[entry.document.row] = text_for(row, entry.document)
     if len(texts) < len(by_index):
         raise InputError(f"{input} has fewer rows than {output}")
     return texts

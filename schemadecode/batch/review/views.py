@@ -16,6 +16,7 @@ _FLAGS = {
     "overruled": "overruled",
     "disagreements": "disagreement",
     "loops": "loop",
+    "ungrounded": "ungrounded",
 }
 
 

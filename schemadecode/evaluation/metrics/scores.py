@@ -13,6 +13,7 @@ import numpy as np
 from ...batch.output.answers import expected_records, job_rows
 from ...batch.readers.documents import Reading
 from ..report.tables import Row
+from .confidence import confidence_measures, scored_values
 from .fields import Tally, tally, verdicts
 
 _RESAMPLES, _LEVEL = 1000, 95
@@ -84,6 +85,7 @@ def score(output: str | Path, expected: str | Path) -> dict[str, Any]:
         "errors": sum(case.get("status") == "error" for case in cases),
         "fields": {field: measures(counts) for field, counts in by_field(cases).items()},
         "flags": flag_counts(cases),
+        "confidence": confidence_measures(scored_values(cases)),
     }
 
 

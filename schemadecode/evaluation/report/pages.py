@@ -70,6 +70,13 @@ def _extraction(report: Report) -> Iterator[Section]:
     )
     plotted = [row for row in report["summary"] if not row["measure"].startswith("/")]
     yield Section("Accuracy", note, plots.rates_plot(plotted, "measure", "rate"), report["summary"])
+    if figures := report.get("confidence"):
+        note = (
+            "AUROC is the chance that a right value has more confidence than a wrong one. 0.5 is a coin. "
+            "Calibration error is the mean gap between confidence and the share that is right."
+        )
+        rows = [{name: each for name, each in figures.items() if name != "curve"}]
+        yield Section("Confidence", note, plots.error_plot(figures["curve"]), rows)
     failures = [
         (
             str(case["id"]),
@@ -116,6 +123,11 @@ def _explain(report: Report) -> Iterator[Section]:
             "Red lost probability; blue gained it.",
             plots.heat_map(steps),
         )
+    note = (
+        "Each value, and under it those that lost to it. In nats: the model's log-probability of it, "
+        "what the mask took, the margin to the next token, and the gap to nothing."
+    )
+    yield Section("Values", note, rows=report.get("values"))
     note = "Probabilities: the model's own (raw), among the allowed tokens (before), and penalised (after)."
     yield Section("Tokens", note, rows=step_rows(steps))
 

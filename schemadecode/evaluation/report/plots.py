@@ -73,6 +73,20 @@ def rates_plot(rows: list[Row], label: str, value: str) -> str:
     return _svg(axes)
 
 
+def error_plot(curve: list[Row]) -> str:
+    axes = _axes(3.5)
+    axes.plot(
+        [each["kept"] for each in curve], [each["error"] for each in curve], color=_COLOURS[2], marker="."
+    )
+    axes.set(
+        xlim=(0, 1.01), ylim=(0, None), xlabel="values kept, the surest first", ylabel="wrong among them"
+    )
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+    axes.grid(color="#e4e4e4")
+    return _svg(axes)
+
+
 def step_plot(candidates: list[Row]) -> str:
     axes, places = _axes(3.2), np.arange(len(candidates))
     stages = {"raw": "the model's own", "before": "among the allowed", "after": "after the penalty"}

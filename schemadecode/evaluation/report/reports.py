@@ -89,10 +89,21 @@ def resumable(
 
 
 def make_report(
-    folder: PathLike | None, kind: str, settings: dict[str, Any], summary: list[Row], cases: list[Row]
+    folder: PathLike | None,
+    kind: str,
+    settings: dict[str, Any],
+    summary: list[Row],
+    cases: list[Row],
+    **others: Any,
 ) -> Report:
     versions = {name: _version(name) for name in _PACKAGES} | {"python": platform.python_version()}
-    content = {"kind": kind, "settings": settings, "versions": versions, "summary": summary, "cases": cases}
+    content = {
+        "kind": kind,
+        "settings": settings,
+        "versions": versions,
+        "summary": summary,
+        "cases": cases,
+    } | others
     if folder is None:
         return storage.stamped("report", content)
     from .pages import render
