@@ -4,6 +4,8 @@
     python eval/bench_grounding.py chunks DATA       posts joined into documents of 40, against one by one
     python eval/bench_grounding.py copies            one long value that belongs in several fields
     python eval/bench_grounding.py binding           a source of 100,000 characters, over one of 10,000
+    python eval/bench_grounding.py readings          the same, for finding its numbers and dates
+    python eval/bench_grounding.py growth            500 fields or items, over 50
     python eval/bench_grounding.py long              a document of a million characters, over one of 100,000
 
 DATA holds NAME.jsonl and NAME.schema.json. A file's first rows are scored, and its last are the examples.
@@ -24,17 +26,21 @@ from typing import Any
 
 from bench_scale import in_new_process, save_model
 from made_up import ORDER, TEXT, WORDS, orders, record
-from transformers import AutoTokenizer
+from transformers import AutoTokenizer, LlamaConfig, LlamaForCausalLM
 
 from schemadecode import Engine, Penalty, compile_schema, extract
+from schemadecode.evaluation.metrics.confidence import confidence_measures, scored_values
+from schemadecode.evaluation.metrics.fields import leaf_verdicts
 from schemadecode.evaluation.metrics.scores import flag_counts, measures, row_tally, total
+from schemadecode.readings.source import Readings
+from schemadecode.schema.pointers import steps_of
 from schemadecode.text.passages import flattened
 
 Row = dict[str, Any]
 ARMS: dict[str, Row] = {
     "plain": {},
     "quotes": {"grounded": True, "allowance": False},
-    "grounded": {"grounded": True},
+    "grounded": {"grounded": True, "confidence": True},
     "schema-shown": {"grounded": True, "show_schema": True},
 }
 POSTS = 40  # in a document
@@ -59,15 +65,32 @@ def scored(engine: Engine, rows: list[Row], **settings: Any) -> tuple[Row, list[
     spans = Counter(is_true for case in cases for is_true in span_verdicts(case))
     figures = {name: round(each, 3) for name, each in measures(total(map(row_tally, cases))).items()}
     figures |= {"true spans": spans[True], "false spans": spans[False], "flags": flag_counts(cases)}
+    if sureness := confidence_measures(scored_values(cases)):
+        figures |= {name: round(sureness[name] or 0, 3) for name in ("auroc", "calibration_error")}
+    figures |= {"right numbers": Counter(kind for case in cases for kind in number_kinds(case))}
     return figures | {"statuses": Counter(case["status"] for case in cases), "seconds": round(seconds)}, cases
 
 
 def span_verdicts(case: Row) -> Iterator[bool]:
     for pointer, (start, end) in case.get("spans", {}).items():
-        value = case["value"]
-        for step in pointer.split("/")[1:]:
-            value = value[int(step) if isinstance(value, list) else step]
-        yield flattened(case["text"][start:end]) == flattened(value)
+        value, passage = value_at(case, pointer), case["text"][start:end]
+        yield flattened(passage) == flattened(str(value)) or (start, end) in [
+            each.span for each in Readings(case["text"]).of(str(value))
+        ]
+
+
+def number_kinds(case: Row) -> Iterator[str]:
+    for pointer, is_right in leaf_verdicts(case["expected"], case["value"]).items():
+        if is_right and type(value_at(case, pointer)) in (int, float):
+            is_listed = pointer in case.get("ungrounded", ())
+            yield "with a span" if pointer in case.get("spans", {}) else "listed" if is_listed else "neither"
+
+
+def value_at(case: Row, pointer: str) -> Any:
+    value = case["value"]
+    for step in steps_of(pointer):
+        value = value[int(step) if isinstance(value, list) else step]
+    return value
 
 
 def accuracy(given: argparse.Namespace) -> Iterator[Row]:
@@ -138,6 +161,50 @@ def binding(given: argparse.Namespace) -> Iterator[Row]:
     yield {"seconds": [round(small, 3), round(large, 3)], "ratio": round(large / small, 1)}
 
 
+def readings(given: argparse.Namespace) -> Iterator[Row]:
+    def find(text: str) -> None:
+        found = Readings(text)
+        assert found.numbers.readings and found.dates is not None
+
+    line = "1 tea 1,500 on 12/02/2025 at 9:10 pm, six for 1.234,56. "
+    find(line)
+    for name, unit in (("prose", line), ("digits", "1234 567.")):
+        texts = [unit * (size // len(unit)) for size in (given.characters, 10 * given.characters)]
+        small, large = (min(timed(partial(find, text))[1] for _ in range(3)) for text in texts)
+        yield {
+            "source": name,
+            "seconds": [round(small, 3), round(large, 3)],
+            "ratio": round(large / small, 1),
+        }
+
+
+def growth(given: argparse.Namespace) -> Iterator[Row]:
+    tokenizer = AutoTokenizer.from_pretrained(given.model)
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 1}
+    config = LlamaConfig(**sizes, vocab_size=len(tokenizer), max_position_embeddings=2**16)
+    engine, short = Engine((LlamaForCausalLM(config), tokenizer)), TEXT | {"maxLength": 8}
+    schemas = {
+        "fields": lambda count: record(
+            **{f"field_{at}": short | {"type": ["string", "null"]} for at in range(count)}
+        ),
+        "items": lambda count: {"type": "array", "items": short, "minItems": count, "maxItems": count},
+    }
+    for name, schema in schemas.items():
+        counts, seconds = [max(given.rows // 4, 1) * times for times in (1, 10)], []
+        for count in [2, *counts]:
+            settings = {
+                "source": "cat sat on the mat " * count,
+                "max_tokens": 30 * count,
+                "show_schema": False,
+            }
+            seconds.append(
+                timed(
+                    partial(engine.generate, schema(count), "Go.", grounded=True, confidence=True, **settings)
+                )[1]
+            )
+        yield {name: counts, "ratio": round(seconds[2] / seconds[1], 1)}
+
+
 def _run_long(folder: Path, characters: int) -> tuple[float, int]:
     engine, text = Engine(folder), prose(characters)
     settings = {"model": engine, "grounded": True, "chunk_tokens": 400, "max_tokens": 40, "progress": False}
@@ -158,7 +225,10 @@ def long(given: argparse.Namespace) -> Iterator[Row]:
 
 
 def main() -> None:
-    parts = {part.__name__.replace("_", "-"): part for part in (accuracy, chunks, copies, binding, long)}
+    parts = {
+        part.__name__.replace("_", "-"): part
+        for part in (accuracy, chunks, copies, binding, readings, growth, long)
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("data", type=Path, nargs="?")

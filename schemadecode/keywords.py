@@ -37,6 +37,7 @@ class DecoderKeywords(GrammarKeywords, total=False):
     reasoning_tokens: int | None
     confidence: bool
     source: str | None
+    locale: str | None
     allowance: float | Literal[False] | None
 
 

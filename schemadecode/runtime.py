@@ -16,7 +16,7 @@ from .decoding.evidence.context import Lessons
 from .decoding.guards.budget import TokenLimit
 from .decoding.start import Form, start_decoder
 from .devices import spare_memory
-from .errors import InputError, SchemaDecodeError, concerning
+from .errors import InputError, SchemaDecodeError, SettingsError, concerning
 from .grammar.compiled import Compiled, compile_for_writing
 from .models.prompts import Encoded, Prompt, encode, source_of
 from .models.protocol import Model, Runner
@@ -81,6 +81,11 @@ class Runtime:
         with concerning("penalty"):
             check_token_ids(request.settings.penalty, self.vocabulary.size)
         form = self._form(request)
+        if request.settings.locale and not any(each and each.reads for each in (form.document, form.calls)):
+            with concerning("locale"):
+                raise SettingsError(
+                    "locale has no effect: it needs a number or a date, and grounded=True or x-quote"
+                )
         start_decoder(form, request.settings, [])
         with concerning("examples"):
             examples = self._fitting(request.worked_examples, request.settings)

@@ -227,6 +227,7 @@ class Generation:
     instruction: str | None = None
     examples: tuple[Example, ...] = field(default=(), hash=False)
     allowance: float | Literal[False] | None = None
+    locale: str | None = None
 
     def __post_init__(self) -> None:
         check_count("max_tokens", self.max_tokens)
@@ -241,6 +242,11 @@ class Generation:
         self._check_template_variables()
         check_text("source", self.source)
         check_text("instruction", self.instruction)
+        check_text("locale", self.locale)
+        if self.locale is not None:
+            from .locales import parse_locale  # it imports Babel
+
+            parse_locale(self.locale)
         object.__setattr__(self, "examples", _as_examples(self.examples))
         if self.allowance is not None and self.allowance is not False:
             check_number("allowance", self.allowance, -_LARGEST, _LARGEST)

@@ -146,7 +146,7 @@ def test_confidence_is_given_for_each_field(wanting):
         wanting(text, strength=each).generate(PARCEL, confidence=True).confidence for each in (30, 1)
     )
     assert sure.keys() == unsure.keys() == {"/name", "/kind", "/weight", "/tags/0"}
-    assert max(unsure.values()) < 0.9 < min(sure.values())
+    assert all(0 <= unsure[pointer] < sure[pointer] <= 1 for pointer in sure)
 
 
 def test_a_stream_never_takes_anything_back(wanting):

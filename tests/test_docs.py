@@ -52,6 +52,16 @@ def test_the_worked_job(scratch):
 
 
 @pytest.mark.slow
+def test_the_invoices(scratch):
+    first, second = (each.value for each in runpy.run_path("examples/extract_invoices.py")["results"])
+    assert [str(each) for each in (first.issued, first.lines[0].amount, first.total)] == [
+        "2025-06-05",
+        "1234.56",
+        "1279.66",
+    ]
+    assert (str(second.issued), str(second.total)) == ("2024-03-03", "3480.75")
+
+
 def test_links_lead_somewhere():
     links = [
         (page, link)
@@ -62,7 +72,6 @@ def test_links_lead_somewhere():
     assert [pair for pair in links if not (pair[0].parent / pair[1]).exists()] == []
 
 
-@pytest.mark.slow
 def test_every_public_name_and_keyword_is_in_the_manual():
     manual = "".join(page.read_text("utf-8") for page in PAGES)
     names = [*schemadecode.__all__, *evaluation.__all__, *inspect.signature(schemadecode.Penalty).parameters]

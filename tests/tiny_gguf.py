@@ -46,7 +46,8 @@ def sentencepiece(fallback=range(256)):
         "tokenizer.ggml.tokens": list(kinds),
         "tokenizer.ggml.token_type": list(map(int, kinds.values())),
         "tokenizer.ggml.scores": [float(len(text)) for text in kinds],
-        "tokenizer.chat_template": "{% for m in messages %}[ASK]{{ m.content }}{{ eos_token }}{% endfor %}",
+        "tokenizer.chat_template": "{% for m in messages %}{{ '[ASK]' * (m.role == 'user') }}{{ m.content }}"
+        "{{ eos_token }}{% endfor %}",
     }
 
 

@@ -21,14 +21,17 @@ class Result:
     reasoning: str | None = None
     confidence: dict[str, float] | None = None  # by JSON pointer
     prompt_tokens: int = 0
-    spans: dict[str, tuple[int, int]] = field(default_factory=dict, hash=False)  # of quotes, by JSON pointer
+    spans: dict[str, tuple[int, int]] = field(
+        default_factory=dict, hash=False
+    )  # in the source, by JSON pointer
     overruled: tuple[str, ...] = ()  # JSON pointers of the values in which the schema overruled the model
     # By JSON pointer, the runners-up with their chances.
     alternatives: dict[str, list[tuple[Any, float]]] | None = field(default=None, hash=False)
+    ungrounded: tuple[str, ...] = ()  # JSON pointers of the numbers and dates that the source does not have
 
 
 # What a result says about its values, by JSON pointer. Jobs' rows and the server's replies carry each.
-NOTES = ("closed", "loops", "overruled", "confidence", "alternatives", "spans")
+NOTES = ("closed", "loops", "overruled", "confidence", "alternatives", "spans", "ungrounded")
 
 
 @dataclass(frozen=True)

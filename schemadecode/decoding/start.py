@@ -6,11 +6,12 @@ From the outside in: reasoning, log-probabilities, the choice between an answer 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..errors import BudgetError, concerning
 from ..grammar.compiled import Compiled
+from ..readings.source import Readings
 from ..request import ChatOptions
 from ..settings import Generation
 from ..text.vocabulary import Vocabulary
@@ -20,6 +21,7 @@ from .decoders.reasoning import DEFAULT_TOKENS, ReasoningDecoder, Thought, marke
 from .decoders.stops import StoppingDecoder
 from .decoders.tool_calls import ToolCallDecoder, call_opening
 from .evidence.context import Lessons
+from .evidence.values import Assessor
 from .guards.budget import NO_LIMIT, TokenCounter, TokenLimit
 from .protocol import Decoder
 from .search.policy import Policy
@@ -36,11 +38,13 @@ class Form:
     calls: Compiled | None = None
     chat: ChatOptions | None = None
     thought_end: str | None = None  # the model's own
-    lessons: Lessons | None = None  # of the document's worked examples
+    lessons: Lessons = field(default_factory=Lessons)  # of the document's worked examples
 
-    def bound(self, source: str) -> Form:
+    def bound(self, readings: Readings) -> Form:
         with concerning("source"):
-            document, calls = (each and each.bound(source) for each in (self.document, self.calls))
+            document, calls = (
+                each and each.bound(readings.source, readings) for each in (self.document, self.calls)
+            )
         return replace(self, document=document, calls=calls)
 
     @property
@@ -61,10 +65,11 @@ def start_decoder(
 
     With no `source`, quotes are not yet bound, which is enough to try the settings.
     """
-    form = form if source is None else form.bound(source)
+    readings = Readings(source or "", settings.locale, form.lessons.conventions)
+    form = form if source is None else form.bound(readings)
     if form.chat and settings.max_tokens <= limit.tokens:
         limit = TokenLimit(settings.max_tokens)
-    answers = _Answers(form, settings, counted, source)
+    answers = _Answers(form, settings, counted, source, readings)
     if settings.reasoning_end is None:
         return answers.scored(limit)
     end = whole_marker(settings.reasoning_end, form.thought_end)
@@ -89,6 +94,7 @@ class _Answers:
     settings: Generation
     counted: list[int]
     source: str | None
+    readings: Readings
 
     def scored(self, limit: TokenLimit) -> Decoder:
         answer, top = self._answer(limit), self.form.chat.top_logprobs if self.form.chat else None
@@ -116,7 +122,10 @@ class _Answers:
 
     def _document(self, compiled: Compiled, subject: str, limit: TokenLimit, adapter: Any = None) -> Decoder:
         policy = Policy.of(compiled, self.settings)
-        lessons = self.form.lessons if compiled is self.form.document else None
+        lessons = self.form.lessons if compiled is self.form.document else Lessons()
+        assessor = Assessor(self.readings, lessons, compiled.passages)
+        for kind in compiled.reads:  # on the caller's thread, and not on the batch's
+            getattr(self.readings, kind)
         with concerning(subject), concerning(_binding(limit, self.settings), BudgetError):
             decoder = JsonDecoder(
                 compiled,
@@ -125,7 +134,7 @@ class _Answers:
                 limit,
                 adapter,
                 self.source,
-                lessons,
+                assessor,
                 policy is not None,
             )
         return ValueSearch(decoder, policy) if policy else decoder

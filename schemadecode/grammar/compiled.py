@@ -12,6 +12,7 @@ from typing_extensions import Unpack
 
 from ..errors import InputError
 from ..keywords import GrammarKeywords
+from ..readings.source import Readings
 from ..schema.compiled import CompiledSchema
 from ..schema.graph.build import UnsatisfiableError
 from ..schema.load.schema_text import SchemaText
@@ -41,6 +42,8 @@ class Compiled:
         self.schema = CompiledSchema(schema, refs, options)
         self.nodes = self.schema.nodes
         self.has_quotes = has_quotes(self.nodes)
+        leaves = (leaf for node in self.nodes for each in (node.texts, node.bares) for leaf in each)
+        self.reads = {leaf.reads for leaf in leaves if leaf.reads}  # the kinds of readings that it prefers
         self.passages: Passages | None = None  # of the source, once one is bound
         self._layout = Layout(options.indent)
         self._begin()
@@ -61,13 +64,13 @@ class Compiled:
         self._known = Known()
         self._start = Position.start(self.nodes[0], self._layout, self._known)
 
-    def bound(self, source: str) -> Compiled:
+    def bound(self, source: str, readings: Readings | None = None) -> Compiled:
         """The same schema, with its quotes kept to a source. Raises if that leaves no document."""
         if not self.has_quotes or (self.passages and self.passages.source is source):
             return self
         twin = copy.copy(self)
         twin.passages = Passages(source)
-        twin.nodes = bind(self.nodes, twin.passages)
+        twin.nodes = bind(self.nodes, twin.passages, readings or Readings(source))
         twin._begin()
         twin.endings = Endings(twin.nodes, self._layout)
         twin.first_ending = twin.endings.ending(twin.start())

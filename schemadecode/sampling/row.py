@@ -32,5 +32,6 @@ class Pick(NamedTuple):
     unmasked_top: int | None = None  # if it is likelier than all the allowed tokens together
     top: tuple[tuple[int, float], ...] = ()  # tokens, with their own log-probabilities
     allowed: float = 0.0  # the log-probability of all allowed tokens together, after the bias
+    wanted: float = 0.0  # the log-probability of the model's top token, allowed or not
     # If tokens are watched: each allowed one that is watched or adjusted, and the best other. Best first.
     rivals: tuple[Rival, ...] = ()

@@ -34,6 +34,7 @@ class Sequence:
     id: int = field(default_factory=_ids.__next__)
     created: float = field(default_factory=time.monotonic)
     _draw: float | None = field(default=None, init=False)
+    _is_drawn: bool = field(default=False, init=False)  # whether the latest row is sampled
 
     @property
     def is_over(self) -> bool:
@@ -53,7 +54,8 @@ class Sequence:
 
     def row(self) -> Row:
         row = self.decoder.row()
-        if not row.sampling.temperature:
+        self._is_drawn = bool(row.sampling.temperature)
+        if not self._is_drawn:
             return row
         if self._draw is None:
             self._draw = self._draws.random()
@@ -61,7 +63,7 @@ class Sequence:
 
     def offer(self, pick: Pick) -> None:
         """Only this uses up a draw, so a seed's output does not depend on how passes are cut."""
-        self._draw = None
+        self._draw = None if self._is_drawn else self._draw
         self.decoder.offer(pick)
 
     def fail(self, message: str) -> None:

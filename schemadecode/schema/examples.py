@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import json
+import math
+from collections.abc import Iterator
 from typing import Any
 
 from ..errors import InputError
 from ..settings import Example
 from .compiled import CompiledSchema
 from .graph.ordering import in_order
+from .pointers import child_pointer
 from .validate.quoting import unquoted
 
 
@@ -24,9 +27,21 @@ def plain_value(example: Example) -> Any:
 
 def answer_text(example: Example, schema: CompiledSchema, indent: int | None) -> str:
     value = plain_value(example)
+    for pointer in _not_finite(value):
+        raise InputError(
+            f"{example.place}: {pointer or 'the value'} is NaN or infinite, which JSON lacks: use null"
+        )
     if unfit := schema.validator.fault(value):
         raise InputError(f"{example.place}: 'expected' does not fit the schema: {unfit}")
     for pointer in unquoted(value, schema.root, example.text):
         raise InputError(f"{example.place}: {pointer or 'the value'} must be a quote, and is not in the text")
     # A model that followed another order of keys would skip some.
     return json.dumps(in_order(value, [schema.root]), ensure_ascii=False, indent=indent)
+
+
+def _not_finite(value: Any, pointer: str = "") -> Iterator[str]:
+    if isinstance(value, float) and not math.isfinite(value):
+        yield pointer
+    elif isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _not_finite(item, child_pointer(pointer, key))

@@ -1,6 +1,7 @@
 """The passages of a source that may be quoted, as the states of a regular language.
 
-A passage is a run of whole words. A run of white space in it may be written as it stands, or as one space.
+A passage is a run of whole words. A number is one word, apart from any unit or currency against it.
+A run of white space in it may be written as it stands, or as one space.
 """
 
 from __future__ import annotations
@@ -14,11 +15,17 @@ from itertools import islice
 import regex
 
 from . import charsets
-from .regex import ANYTHING, NOTHING, Regex
+from .regex import ANYTHING, CHARACTER, NOTHING, Regex, both, repeat
 
 # These scripts put no space between words, or join particles on, so each character stands for a word.
 _UNSPACED = r"\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
-_WORD = regex.compile(rf"(?:(?=[[\p{{L}}\p{{N}}]--[{_UNSPACED}]])\X)+|(?=\S)\X", regex.VERSION1)
+_NUMBER = r"(?<!\d[.,])(?:\d{1,3}(?:[.,]\d{3})++(?:[.,]\d++)?|\d++[.,]\d++)(?![.,]?\d)"
+_LETTER = rf"(?:(?=[[\p{{L}}\p{{N}}]--[\d{_UNSPACED}]])\X)"
+_WORD = regex.compile(rf"{_NUMBER}|\d++|{_LETTER}++|(?=\S)\X", regex.VERSION1)
+# Arabic and Hebrew join "and", "the" and some prepositions to the next word, a letter each.
+_JOINED = regex.compile(
+    r"\b(?:[\u0648\u0641\u0628\u0643\u0644\u0627\u05d5\u05d4\u05d1\u05db\u05dc\u05de\u05e9]\p{M}*()(?=\w\w)){1,4}"
+)
 _SPACE = regex.compile(r"\s+")
 
 _ENOUGH_PLACES = 16
@@ -35,6 +42,8 @@ class Passages:
         self.source = source
         words = [match.span() for match in _WORD.finditer(source)]
         self._starts = frozenset(start for start, _ in words)
+        if not source.isascii():
+            self._starts |= {at for match in _JOINED.finditer(source) for at in match.starts(1)}
         self._word_ends = [end for _, end in words]
         self._ends = frozenset(self._word_ends)
         self._last_end = words[-1][1] if words else 0
@@ -60,7 +69,9 @@ class Passages:
         """After at least one character."""
         if language is ANYTHING:
             return place <= self._last_end
-        return language is not NOTHING and self._distance((place, language)) < math.inf
+        return (
+            language is not NOTHING and self._distance((place, _unbounded(language))) < language.longest + 1
+        )
 
     def moves(self, place: int) -> list[tuple[str, int]]:
         """The characters that may be written at an offset, and the offset that each leads to."""
@@ -76,8 +87,12 @@ class Passages:
         """Every place at which a value stands as whole words. The list is shared: do not change it."""
         if value not in self._spans:
             found = self.occurrences(value)
-            self._spans[value] = [span for span in found if span[0] in self._starts and span[1] in self._ends]
+            spans = [span for span in found if span[0] in self._starts and span[1] in self._ends]
+            self._spans[value] = [span for span in spans if not self._is_glued(span)] or spans
         return self._spans[value]
+
+    def _is_glued(self, span: tuple[int, int]) -> bool:
+        return any(self.source[at - 1 : at + 1].isalnum() for at in span if 0 < at < len(self.source))
 
     def occurrences(self, value: str) -> Iterator[tuple[int, int]]:
         flat, wanted = self._flat, flattened(value)
@@ -115,7 +130,7 @@ class Passages:
                 self._rest_of_word(place) for place in islice(places, None if is_start else _ENOUGH_PLACES)
             )
             return min(filter(None, rests), key=len, default=None)
-        best, least = None, math.inf
+        best, least, language = None, language.longest, _unbounded(language)
         steps = (step for place in places for step in self._steps((place, language)))
         for tried, step in enumerate(steps):
             if best and not is_start and tried > _ENOUGH_PLACES:
@@ -153,6 +168,19 @@ class Passages:
             if not unknown:
                 known[stack.pop()] = 1 + min((known[each] for each in following), default=math.inf)
         return known[start]
+
+
+def _unbounded(language: Regex) -> Regex:
+    """Without its maximum length, which would give each place a state for each length."""
+    if "unbounded" not in language.memo:
+        parts = language.parts if language.kind == "both" else (language,)
+        is_length = [part.kind == "repeat" and part.parts == (CHARACTER,) for part in parts]
+        kept = [
+            repeat(CHARACTER, part.data[0]) if each else part
+            for part, each in zip(parts, is_length, strict=True)
+        ]
+        language.memo["unbounded"] = both(*kept)
+    return language.memo["unbounded"]
 
 
 class Passage(Regex):

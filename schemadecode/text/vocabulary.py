@@ -90,6 +90,13 @@ class Vocabulary:
         return self.packed(np.flatnonzero(np.isin(self.first_bytes, list(b"0123456789.eE+-"))))
 
     @cached_property
+    def after_number(self) -> np.ndarray:
+        """As packed bits, the tokens by which a number or a date has ended."""
+        return self.text_or_end & ~self.packed(
+            np.flatnonzero(np.isin(self.first_bytes, list(b"0123456789./:-")))
+        )
+
+    @cached_property
     def is_prose(self) -> np.ndarray:
         """The tokens that count as text inside a free string: not special, and not a run of digits."""
         return np.array([bool(piece) and not piece.strip().isdigit() for piece in self.pieces])

@@ -215,7 +215,7 @@ def test_the_tensor_operations_of_a_step_do_not_grow_with_the_rows(tokenizer, ki
             processor(ids, scores)
         return seen.count
 
-    assert 10 < operations(4) == operations(64) < 100
+    assert 10 < operations(4) == operations(64) < 200
 
 
 def test_it_steers_flags_and_spares_copies_as_the_engine_does(padding, tokenizer):

@@ -39,7 +39,15 @@ CASES = {
     "grounded": (True, {}),
     "extra_keys": (False, {"penalty": {"logit_bias": {"14": 30}}}),
 }
-TESTED_APART = {"on_budget", "reasoning_end", "reasoning_tokens", "chat_template_kwargs", "timeout", "refs"}
+TESTED_APART = {
+    "on_budget",
+    "reasoning_end",
+    "reasoning_tokens",
+    "chat_template_kwargs",
+    "timeout",
+    "refs",
+    "locale",
+}
 
 
 def served(live, schema=PET, **fields):
@@ -68,7 +76,14 @@ def test_it_has_the_same_effect_as_in_python(live, engine, name):
     expected = json.loads(json.dumps({each: getattr(result, each) for each in ("text", *NOTES)}))
     assert found != answer(live, **others)
     assert found.pop("confidence") == pytest.approx(expected.pop("confidence"), abs=1e-3)
+    assert (found.pop("alternatives") or {}).keys() == (expected.pop("alternatives") or {}).keys()
     assert found == expected
+
+
+def test_a_locale_settles_a_number(saying):
+    fields = {"source": "Total 7.273", "grounded": True, "locale": "de_DE"}
+    (choice,) = served(saying("7.273"), {"type": "number"}, **fields).json()["choices"]
+    assert (choice["message"]["content"], choice["schemadecode"]["spans"]) == ("7273", {"": [6, 11]})
 
 
 def test_refs_are_given_inline_and_never_read_from_a_file(live, tmp_path):

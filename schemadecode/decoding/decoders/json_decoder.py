@@ -12,6 +12,7 @@ from ...copying import shallow_copy
 from ...errors import BudgetError, GenerationError
 from ...grammar.compiled import Compiled
 from ...grammar.matcher.position import Phase, Position
+from ...readings.source import Readings
 from ...sampling.penalty import History
 from ...sampling.row import Pick, Rival, Row
 from ...schema.validate.values import checked_value
@@ -27,7 +28,7 @@ from ..grounding.source_copy import SourceCopy, SpelledSource
 from ..grounding.spans import Cover
 from ..guards.budget import NO_LIMIT, Budget, TokenLimit
 from ..guards.loop_guard import LoopGuard, is_demanded
-from ..guards.overruling import Overruling, is_worth_checking, overruled_pointers
+from ..guards.overruling import Overruling, is_close_call, is_worth_checking, overruled_pointers
 from ..guards.steering import ForcedText, Moment, forced_text_for_allowed, hear, hear_forced
 from ..result import Result
 from ..roles import is_text, plain_tokens_are_alike, text_among
@@ -58,7 +59,7 @@ class JsonDecoder:
         limit: TokenLimit = NO_LIMIT,
         adapter: Any = None,
         source: str | None = None,
-        lessons: Lessons | None = None,
+        assessor: Assessor | None = None,
         is_searched: bool = False,
     ) -> None:
         """`counted`: the prompt's tokens that the penalty counts. `adapter` turns the value into a type's.
@@ -79,7 +80,7 @@ class JsonDecoder:
         self._is_heard = self._may_be_cut = False
         self._adapter = adapter
         self._watches = is_searched
-        self.assessor = Assessor(source or "", compiled.passages, lessons or Lessons())
+        self.assessor = assessor or Assessor(Readings(source or ""), Lessons(), compiled.passages)
         self.steps: list[Step] = []  # one for each token of the stream, and one for an end token
         self.has_run_ahead = False
         self._acceptor = compiled.acceptor(exact=True)
@@ -108,9 +109,8 @@ class JsonDecoder:
         self.steps[index] = self.steps[index]._replace(pick=pick)
         if pick.unmasked_top is not None:
             forced, top = (self.vocabulary.pieces[token] for token in (pick.token, pick.unmasked_top))
-            self._note(
-                hear_forced(moment, forced, top, self._could_stand(moment.position, pick.unmasked_top))
-            )
+            could_stand = self._could_stand(moment.position, pick.unmasked_top)
+            self._note(hear_forced(moment, forced, top, could_stand), pick, moment.position)
 
     def mask(self) -> np.ndarray:
         if self._mask is None:
@@ -170,7 +170,7 @@ class JsonDecoder:
     def result(self) -> Result:
         return (
             self.result_of(*self.values())
-            if self.compiled.has_quotes
+            if self.compiled.has_quotes or self.compiled.reads
             else self.result_of(bytes(self.text), [])
         )
 
@@ -178,8 +178,12 @@ class JsonDecoder:
         """The finished document, and its values."""
         values, cover = [], Cover()
         for evidence in evidence_of(self.steps + self.last_step(), self.vocabulary):
-            values.append(value := self.assessor.assess(evidence, self.text, cover))
-            cover = cover.plus(value.span) if value.span and value.group == "quote" else cover
+            values.append(
+                value := self.assessor.assess(
+                    evidence, bytes(self.text[evidence.start : evidence.end]), cover
+                )
+            )
+            cover = cover.plus(value.span) if value.span and value.holds_words else cover
         return bytes(self.text), values
 
     def last_step(self) -> list[Step]:
@@ -208,6 +212,7 @@ class JsonDecoder:
             confidence=findings and {pointer: each.chance for pointer, each in findings.items()},
             spans=spans_of(values, self.assessor),
             overruled=overruled,
+            ungrounded=tuple(each.pointer for each in values if each.is_ungrounded),
             alternatives=findings
             and {at: each.alternatives for at, each in findings.items() if each.alternatives},
         )
@@ -242,11 +247,31 @@ class JsonDecoder:
         """The first half of `accept`. The forced tokens that follow wait for `run_ahead`."""
         assert verdict.position is not None
         if self.vocabulary.pieces[pick.token]:
+            meant = self._forced_text.meant if self._forced_text else None
+            if meant is not None and verdict.position.phase is Phase.STRING:
+                pick = pick._replace(logprob=0.0, allowed=meant, rivals=())
             self._take(pick.token, verdict.position, verdict, pick, is_own)
             self.has_run_ahead = False
         else:
             self.steps.append(Step(self.position, self.position, b"", len(self.text), pick, False))
             self._is_over = True
+
+    def dictate(self, text: bytes) -> bool:
+        """Writes the rest of a number or a string that the search has chosen. False if it cannot stand."""
+        self.overrulings = tuple(each for each in self.overrulings if each.offset < len(self.text))
+        for token in self.vocabulary.lexer.tokenize_bytes(text.removesuffix(b'"')):
+            verdict = self.judge(token)
+            if verdict.position is None or not self._budget.left:
+                return False
+            self._take(token, verdict.position, verdict, None)
+        is_string = text.endswith(b'"')
+        self._forced_text = ForcedText(b'"' * is_string, ends_number=not is_string, meant=0.0)
+        self._mask, self.has_run_ahead = None, False
+        return True
+
+    @property
+    def tokens_left(self) -> int:
+        return self._budget.left
 
     def _hear(self, pick: Pick, verdict: Verdict) -> bool:
         """Takes in what the model wants at this step. True if that forces another text."""
@@ -257,8 +282,8 @@ class JsonDecoder:
         if top is None:
             forced = forced_text_for_allowed(self._moment(), pieces[pick.token])
         else:
-            forced, overruling = hear(self._moment(), pieces[top])
-            self._note(overruling)
+            forced, overruling = hear(self._moment(), pieces[top], pick.wanted)
+            self._note(overruling, pick if top != pick.token else None)
         return self._set_forced_text(forced) and not holds(self.mask(), pick.token)
 
     def _could_stand(self, position: Position, token: int) -> bool:
@@ -269,8 +294,10 @@ class JsonDecoder:
         is_empty = self.text.endswith(b'"') and not self.text.endswith(b'\\"')
         return Moment(self.position, len(self.text), self._copy, is_empty, self._may_be_cut)
 
-    def _note(self, overruling: Overruling | None) -> None:
-        if overruling:
+    def _note(
+        self, overruling: Overruling | None, pick: Pick | None, position: Position | None = None
+    ) -> None:
+        if overruling and not (pick and is_close_call(position or self.position, pick)):
             self.overrulings += (overruling,)
 
     def _set_forced_text(self, forced: ForcedText | None) -> bool:
@@ -370,7 +397,10 @@ class JsonDecoder:
             verdict = self.judge(token) if budget.left and self.vocabulary.pieces[token] else Verdict(None)
             if verdict.position is None or verdict.loop is not None:
                 break
-            if self._may_be_cut or is_worth_checking(self.position, verdict.position, self.text):
+            is_meant = self._forced_text and self._forced_text.meant is not None
+            if not is_meant and (
+                self._may_be_cut or is_worth_checking(self.position, verdict.position, self.text)
+            ):
                 self.pending[len(self.stream)] = self._moment()
             self._take(token, verdict.position, verdict, None)
         if self.position.is_complete:

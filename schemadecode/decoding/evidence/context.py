@@ -11,6 +11,8 @@ from typing import Any
 
 import regex
 
+from ...readings.reading import Reading
+from ...readings.source import Readings, majority
 from ...schema.pointers import child_pointer
 from ..grounding.spans import Span
 
@@ -28,11 +30,11 @@ def _shape(text: str) -> str:
     return "0" if any(map(str.isdigit, text)) else "A" if text[:1].isupper() else "a"
 
 
-def _neighbours(source: str, span: Span) -> tuple[str, str]:
-    """The words before and after a passage, within its line."""
-    before = _WORD.findall(source[max(span[0] - _REACH, 0) : span[0]].rpartition("\n")[2])
-    after = _WORD.search(source[span[1] : span[1] + _REACH].partition("\n")[0])
-    return before[-1] if before else "", after[0] if after else ""
+def _word_before(source: str, span: Span) -> str:
+    """Within its line. Any number counts as the same word."""
+    words = words_of(source[max(span[0] - _REACH, 0) : span[0]].rpartition("\n")[2])
+    word = next((each for each in reversed(words) if each.isalnum()), "")
+    return "0" if word.isdigit() else word
 
 
 @dataclass
@@ -43,7 +45,6 @@ class _Field:
     values: list[str] = field(default_factory=list)
     words: set[str] = field(default_factory=set)
     before: set[str] = field(default_factory=set)
-    after: set[str] = field(default_factory=set)
     located: int = 0
 
 
@@ -53,10 +54,12 @@ class Lessons:
     def __init__(self, examples: Iterable[tuple[str, str]] = ()) -> None:
         self._fields: dict[str, _Field] = defaultdict(_Field)
         self._filler: set[str] = set()  # words of the texts that are in no value
+        self._readings: list[Reading] = []
         self.count, self._shares_words = 0, False
         for text, answer in examples:
             self._learn(text, json.loads(answer))
         self._fields = dict(self._fields)
+        self.conventions = majority(self._readings)  # by which they read numbers and dates
         self._all = _Field()
         for each in self._fields.values():
             self._all.words |= each.words
@@ -90,12 +93,12 @@ class Lessons:
             nearest = min(abs(math.log(max(len(words), 1) / each)) for each in lengths)
             found |= {"odd shape": _shape(text) not in map(_shape, own.values), "odd length": min(nearest, 2)}
         if span:
-            before, after = (each.casefold() for each in _neighbours(source, span))
+            before = _word_before(source, span)
             found |= {
                 "known lead-in": before in own.before,
                 "other field's lead-in": before in self._all.before and before not in own.before,
-                "filler before": not before.isalnum() or before in self._filler,
-                "filler after": not after.isalnum() or after in self._filler,
+                "mixed case": len({word[:1].isupper() for word in (text.split()[:1] + text.split()[-1:])})
+                > 1,
             }
         return found
 
@@ -103,6 +106,7 @@ class Lessons:
         self.count += 1
         self._filler.update(words_of(text))
         spans: list[Span] = []
+        source = Readings(text)
         for name, value in _leaves(record):
             own = self._fields[name]
             own.places += 1
@@ -110,8 +114,11 @@ class Lessons:
                 continue
             own.values.append(shown := _as_text(value))
             own.words.update(words_of(shown))
-            found = [
-                each.span() for each in regex.finditer(rf"(?<!\w){regex.escape(shown)}(?!\w)", text, regex.I)
+            readings = source.of(shown)
+            self._readings += readings[:1]
+            pattern = rf"(?<!\w){regex.escape(shown)}(?!\w)"
+            found = [each.span for each in readings] or [
+                each.span() for each in regex.finditer(pattern, text, regex.I)
             ]
             if shown and found:
                 free = [
@@ -119,26 +126,8 @@ class Lessons:
                 ]
                 self._shares_words |= not free
                 spans.append((free or found)[0])
-                before, after = _neighbours(text, spans[-1])
-                own.before.add(before.casefold())
-                own.after.add(after.casefold())
+                own.before.add(_word_before(text, spans[-1]))
                 own.located += 1
-
-
-def surroundings(text: str, source: str, span: Span | None) -> Features:
-    """Whether a passage looks cut out of a longer name."""
-    if span is None:
-        return {}
-    before, after = _neighbours(source, span)
-    words = text.split() or [""]
-    is_opening = not source[max(span[0] - _REACH, 0) : span[0]].removesuffix(" ").removesuffix(before).strip()
-    cut_before = before[:1].isupper() and words[0][:1].isupper() and not is_opening
-    cut_after = after[:1].isupper() and words[-1][:1].isupper()
-    return {
-        "cut name": cut_before or cut_after,
-        "mixed case": words[0][:1].isupper() != words[-1][:1].isupper(),
-        "inner mark": any(mark in text for mark in ",?\n"),
-    }
 
 
 def _as_text(value: Any) -> str:

@@ -26,7 +26,7 @@ class Finding(NamedTuple):
 
 
 def spans_of(values: list[Value], assessor: Assessor) -> dict[str, Span]:
-    quotes = [value for value in values if value.evidence.kind == "quote"]
+    quotes = [value for value in values if value.evidence.kind == "quote" or (value.is_read and value.span)]
     spans = place([value.located for value in quotes], assessor.passages) if quotes else []
     return {value.pointer: span for value, span in zip(quotes, spans, strict=True)}
 
@@ -36,7 +36,17 @@ def findings_of(values: list[Value], assessor: Assessor, vocabulary: Vocabulary)
     scorer, found = assessor.scorer, {}
     for value in in_hindsight(values):
         chance = scorer.chance(value.group, value.features)
+        if not value.features.get("taught") and value.group != "text":
+            # With no examples, nothing speaks for more than the model's own share among the allowed values.
+            evidence = value.evidence
+            chance = min(chance, math.exp(min(evidence.path + evidence.head - evidence.masked, 0.0)))
         others = _alternatives(value, assessor, vocabulary)
+        if value.other_reading:
+            chance /= 2
+            others = [
+                (json.loads(value.other_reading), chance),
+                *(each for each in others if each[0] != json.loads(value.other_reading)),
+            ]
         # The chances of values that exclude one another add up to 1 at most.
         scale = min((1 - chance) / max(sum(each for _, each in others), 1e-9), 1.0)
         kept = [(other, each * scale) for other, each in others if each * scale >= _LEAST_CHANCE]
@@ -46,26 +56,23 @@ def findings_of(values: list[Value], assessor: Assessor, vocabulary: Vocabulary)
 
 def in_hindsight(values: list[Value]) -> Iterator[Value]:
     """Adds how much other places wanted each value's words, and how good the values were that lost to it."""
-    wanting: dict[int, list[tuple[int, float]]] = defaultdict(list)  # by offset in the source
+    wanting: dict[int, list[tuple[int, Value]]] = defaultdict(list)  # by offset in the source
     for index, value in enumerate(values):
         for each in (value, *value.rivals):
-            for at in range(*each.span) if each.span and each.group == "quote" else ():
+            for at in range(*each.span or (0, 0)) if each.holds_words else ():
                 if len(wanting[at]) < _MOST_ALTERNATIVES:
-                    wanting[at].append((index, each.evidence.logprob))
+                    wanting[at].append((index, each))
     for index, value in enumerate(values):
-        claims = [
-            claim
-            for at in range(*value.span or (0, 0))
-            for other, claim in wanting.get(at, ())
-            if other != index
-        ]
-        own = value.evidence.logprob
+        claims = [claim for at in range(*value.span or (0, 0)) for claim in wanting.get(at, ())]
+        lead = 0.0 if value.group == "nothing" else value.lead
         hindsight = {
-            "wanted elsewhere": _share(max(claims), own) if claims else 0.0,
-            "runner-up": max(
-                (_share(each.lead, value.lead if value.group != "nothing" else 0.0) for each in value.rivals),
-                default=0.0,
+            "wanted later": max(
+                (math.exp(each.evidence.head) for at, each in claims if at > index), default=0.0
             ),
+            "wanted earlier": max(
+                (math.exp(each.evidence.logprob) for at, each in claims if at < index), default=0.0
+            ),
+            "runner-up": max((_share(each.lead, lead) for each in value.rivals), default=0.0),
         }
         yield value._replace(features=value.features | hindsight)
 

@@ -43,6 +43,7 @@ class Evidence(NamedTuple):
     ] = ()  # for each that was passed over: its container's level, its share
     is_own: bool = True  # whether the model itself took those sides
     member: int = 0  # where the text of the value before ends, or its container begins
+    forked: int = -1  # where in the text the latest fork was, since a token may stop just short of it
     # The value.
     position: Position | None = None  # just inside it, once it has begun
     kind: Kind = "text"
@@ -55,6 +56,7 @@ class Evidence(NamedTuple):
     margin: float = math.inf  # the least by which one of them led all other allowed tokens
     steps: tuple[Step, ...] = ()  # the first `HEAD` that were not forced
     tokens: int = 0
+    is_chosen: bool = False  # False while all of it is forced
 
     @property
     def logprob(self) -> float:
@@ -69,7 +71,12 @@ class Evidence(NamedTuple):
     @property
     def is_void(self) -> bool:
         """Whether it is nothing, or was forced, so that it does not speak for the member that holds it."""
-        return self.kind == "nothing" or not self.steps
+        return self.kind == "nothing" or not self.is_chosen
+
+    def fork_in(self, position: Position, piece: bytes, offset: int, vocabulary: Vocabulary) -> Fork | None:
+        """Of a token at an offset in the text, unless the token before has already chosen there."""
+        fork = first_fork(position, piece, vocabulary)
+        return fork if fork and (fork.keys or offset + len(fork.prefix) != self.forked) else None
 
     def past_fork(self, fork: Fork, masses: dict[int, float], side: int, is_own: bool) -> Evidence:
         total = together(masses.values())
@@ -99,6 +106,7 @@ class Evidence(NamedTuple):
             margin=min(self.margin, lead),
             steps=self.steps + (step,) * (is_head and not step.is_forced),
             tokens=self.tokens + 1,
+            is_chosen=self.is_chosen or not step.is_forced,
         )
 
 
@@ -116,7 +124,11 @@ def gathered(evidence: Evidence, step: Step, vocabulary: Vocabulary) -> tuple[li
     pick, edges = step.pick, _edges(step)
     if pick is None and not edges:
         return [], evidence
-    fork = first_fork(step.before, step.piece, vocabulary) if pick and len(pick.rivals) > 1 else None
+    fork = (
+        evidence.fork_in(step.before, step.piece, step.offset, vocabulary)
+        if pick and len(pick.rivals) > 1
+        else None
+    )
     if fork:
         edges = sorted([*edges, _Edge(len(fork.prefix), _FORK, fork.position)], key=lambda edge: edge[:2])
     own = 0.0 if pick is None else pick.raw if step.is_forced else pick.logprob + pick.allowed
@@ -134,6 +146,7 @@ def gathered(evidence: Evidence, step: Step, vocabulary: Vocabulary) -> tuple[li
             if side in masses:
                 entry = 0.0 if counted or position.phase is not Phase.VALUE else together(masses.values())
                 evidence = evidence.past_fork(fork, masses, side, step.is_own)._replace(entry=min(entry, 0.0))
+                evidence = evidence._replace(forked=step.offset + at) if len(masses) > 1 else evidence
                 counted = masses[side]
         else:
             start = step.offset + at - (position.phase is Phase.GAP)
@@ -213,7 +226,9 @@ def _kind(position: Position, is_whole: bool = False) -> Kind:
         return "nothing"
     live = [(leaf, state) for leaf, state in position.live if state.nullable or not is_whole]
     if position.phase is Phase.BARE:
-        is_listed = position.text[:1].isalpha() or all(bare.language.kind == "words" for bare, _ in live)
+        is_listed = position.text[:1].isalpha() or all(
+            bare.language.kind == "words" and not bare.reads for bare, _ in live
+        )
         return "listed" if is_listed else "number"
     if all(isinstance(state, Passage) for _, state in live):
         return "quote"

@@ -9,7 +9,7 @@ import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from importlib.resources import files
 
 from .context import Features
@@ -23,13 +23,19 @@ _GROUPS = {
     "text": "text",
     "nothing": "nothing",
 }
-_HOPE = 1.5  # nats that the source and the examples may add to a value
+USUAL_ALLOWANCE = 2.0
+_WORTH_WRITING = -0.85  # a chance of 30%: F1 gains from a value that is right half as often as F1 itself
+_GAP_SHARE, _SLACK = 1 / 3, 2.5  # nats that the source and the examples may make up for
 _SURE, _HOPELESS = 6.0, 12.0  # nats, past which more says nothing new
 
 
 def group_of(kind: Kind, is_in_source: bool) -> str:
     """A free string that the model has copied from the source is as good as a quote."""
     return "quote" if kind == "text" and is_in_source else _GROUPS[kind]
+
+
+# More of any of these never speaks against a value.
+RISING = frozenset(["behind nothing", "ahead of nothing", "tokens", "masked", "likely", "doubt"])
 
 
 def opinion(evidence: Evidence, group: str) -> Features:
@@ -42,8 +48,9 @@ def opinion(evidence: Evidence, group: str) -> Features:
         "behind nothing": min(gap, 0.0),
         "ahead of nothing": min(max(gap, 0.0), _SURE) if gap < math.inf or group == "nothing" else 0.0,
         "required": gap == math.inf and group != "nothing",
-        "tokens": head,
+        "tokens": head if group == "text" else min(head - evidence.masked, 0.0),
         "masked": max(evidence.masked + evidence.entry, -_HOPELESS),
+        "likely": math.expm1(head),
         "doubt": min(max(evidence.margin, -_SURE), _SURE) - _SURE,
     }
 
@@ -64,23 +71,20 @@ class Scorer:
         return 1 / (1 + math.exp(min(-self.log_odds(group, features), 700)))
 
     def lead(self, group: str, features: Features) -> float:
-        """By how many nats a value is ahead of nothing, once all its evidence has counted."""
-        weights = self.weights[group]
-        return (self.log_odds(group, features) - weights["bias"]) / weights["tokens"]
+        """By how many nats a value is ahead of nothing, once all its evidence has counted.
 
-    def hope(self, gap: float, head: float) -> float:
-        """About the most that a value could lead by, whatever its kind and the rest of its evidence."""
-        slopes = self._slopes
-        return head + _HOPE + (min(slopes[0], 1.0) * gap if gap < 0 else slopes[1] * min(gap, _SURE))
+        A flawless value that ties with nothing has 0. One that is just worth writing has -`USUAL_ALLOWANCE`.
+        """
+        return (self.log_odds(group, features) - self.weights[group]["bias"]) / self._unit(group)
 
-    @cached_property
-    def _slopes(self) -> tuple[float, float]:
-        groups = [self.weights[group] for group in ("quote", "listed", "other")]
-        behind, ahead = (
-            [each.get(name, 0.0) / each["tokens"] for each in groups]
-            for name in ("behind nothing", "ahead of nothing")
-        )
-        return min(behind), max(ahead)
+    def _unit(self, group: str) -> float:
+        return max(self.weights[group]["bias"] - _WORTH_WRITING, 1.0) / USUAL_ALLOWANCE
+
+
+def hope(gap: float, head: float) -> float:
+    """About the most that a value could lead by, whatever its kind and the rest of its evidence."""
+    # Most of a gap is the model's habit for the field, and a value's own tokens say far more.
+    return min(gap, 0.0) * _GAP_SHARE + min(head + min(max(gap, 0.0), _SURE) * _GAP_SHARE + _SLACK, 0.0)
 
 
 @cache

@@ -6,9 +6,13 @@ import json
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from ...grammar.matcher.position import Position
+from ...readings.source import Readings
+from ...schema.graph.containers import Node
 from ...text.passages import Passages
+from ..grounding.choices import Choices, reads
 from ..grounding.spans import Cover, Located, Span
-from .context import Features, Lessons, surroundings
+from .context import Features, Lessons
 from .records import Evidence
 from .scorer import Scorer, group_of, opinion, shipped
 from .sides import together
@@ -20,10 +24,12 @@ class Value(NamedTuple):
     value: Any
     evidence: Evidence
     located: Located
-    span: Span | None
-    group: str
-    features: Features
-    lead: float  # over nothing, in nats
+    span: Span | None = None
+    is_read: bool = False  # whether it is a number or a date that should stand in the source
+    other_reading: bytes | None = None  # what its passage may mean as well
+    group: str = ""
+    features: Features = {}  # noqa: RUF012
+    lead: float = 0.0  # over nothing, in nats
     rivals: tuple[Value, ...] = ()  # that lost to it
 
     @property
@@ -31,53 +37,77 @@ class Value(NamedTuple):
         assert self.evidence.position
         return self.evidence.position.pointer()
 
+    @property
+    def holds_words(self) -> bool:
+        return self.span is not None and (self.is_read or self.group == "quote")
+
+    @property
+    def is_ungrounded(self) -> bool:
+        return self.is_read and self.span is None
+
 
 class Assessor:
     """For one source."""
 
     def __init__(
-        self, source: str, passages: Passages | None, lessons: Lessons, scorer: Scorer | None = None
+        self, readings: Readings, lessons: Lessons, passages: Passages | None, scorer: Scorer | None = None
     ) -> None:
-        self.source, self._passages, self.lessons = source, passages, lessons
-        self.scorer = scorer or shipped()
+        self.source, self.scorer = readings.source, scorer or shipped()
+        self._readings, self._lessons, self._passages = readings, lessons, passages
+        self._choices: dict[Node, Choices | None] = {}
 
     @cached_property
     def passages(self) -> Passages:
         return self._passages or Passages(self.source)
 
-    def assess(self, evidence: Evidence, text: bytes | bytearray, cover: Cover) -> Value:
-        """`evidence` is of a finished value in `text`, and `cover` has the values before it."""
+    def choices_at(self, position: Position) -> Choices | None:
+        """For a position before or inside a value, if that prefers the source's readings."""
+        for thread in position.frame.threads:
+            if (node := thread.member.value) not in self._choices:
+                self._choices[node] = Choices(node, self._readings) if reads(node) else None
+            if self._choices[node]:
+                return self._choices[node]
+        return None
+
+    def assess(self, evidence: Evidence, text: bytes, cover: Cover, spans: list[Span] | None = None) -> Value:
+        """`text` is the finished value's. `cover` has the values before it, and `spans` its places."""
         assert evidence.position
-        value = json.loads(bytes(text[evidence.start : evidence.end]).decode(errors="replace"))
-        located = Located(evidence.position.pointer("*"), self._places(value, evidence))
-        span = cover.likeliest(located, self.source) if located.spans else None
-        return self.scored(
-            Value(value, evidence, located, span, "", {}, 0.0), bool(span and cover.holds(span))
+        plain = json.loads(text.decode(errors="replace"))
+        choices = self.choices_at(evidence.position) if evidence.kind in ("number", "patterned") else None
+        if choices and spans is None:
+            spans = [each.span for each in self._readings.of(text.strip(b'"').decode())]
+        located = Located(
+            evidence.position.pointer("*"), self._places(plain, evidence) if spans is None else spans
         )
+        span = cover.likeliest(located, self.source) if located.spans else None
+        value = Value(
+            plain, evidence, located, span, choices is not None, choices.other_for(text) if choices else None
+        )
+        is_behind = span is not None and span[0] < cover.last and "/*" in located.field
+        return self.scored(value._replace(features={"behind": is_behind}), bool(span and cover.holds(span)))
 
     def scored(self, value: Value, is_held: bool) -> Value:
         """`is_held`: whether another value has its words."""
         group, span = group_of(value.evidence.kind, value.span is not None), value.span
-        features = opinion(value.evidence, group)
-        features |= self.lessons.features(value.located.field, value.value, self.source, span, is_held)
-        features |= {"held": is_held, "in source": span is not None and group != "quote"}
-        if group == "quote":
-            features |= surroundings(value.value, self.source, span)
+        features = value.features | opinion(value.evidence, group)
+        features |= self._lessons.features(value.located.field, value.value, self.source, span, is_held)
+        is_missing = span is None and group != "nothing" and not isinstance(value.value, bool)
+        features |= {"held": is_held, "not in source": is_missing and bool(self.source)}
         return value._replace(group=group, features=features, lead=self.scorer.lead(group, features))
 
     def null_for(self, value: Value) -> Value:
         """The null that takes a value's place."""
         nothing = together(share for _, share in value.evidence.nothings)
         evidence = Evidence(nothing, position=value.evidence.position, kind="nothing")
-        null = Value(None, evidence, value.located._replace(spans=[]), None, "", {}, 0.0, (value,))
-        return self.scored(null, is_held=False)
+        return self.scored(
+            Value(None, evidence, value.located._replace(spans=[]), rivals=(value,)), is_held=False
+        )
 
     def _places(self, value: Any, evidence: Evidence) -> list[Span]:
         if evidence.kind == "nothing" or isinstance(value, bool) or not self.source:
             return []
         if evidence.kind == "listed" and isinstance(value, str):
-            forms = dict.fromkeys(
-                [value, *(each(value.replace("_", " ")) for each in (str.lower, str.title, str.capitalize))]
-            )
+            words = value.replace("_", " ")
+            forms = dict.fromkeys([value, words.lower(), words.title(), words.capitalize()])
             return sorted(span for form in forms for span in self.passages.spans(form))
         return self.passages.spans(value if isinstance(value, str) else json.dumps(value))

@@ -8,9 +8,11 @@ from enum import Enum
 from typing import NamedTuple
 
 from ...grammar.matcher.position import Phase, Position
+from ...sampling.row import Pick
 from ...schema.pointers import existing_part
 
 _SPACE, _PUNCTUATION = b" \t\r\n", b'",:}]'
+_CLEAR_WISH = 2.0  # nats
 _VALUE_STARTS = (*(bytes([byte]) for byte in b'"[{-0123456789'), b"true", b"false", b"null")
 
 
@@ -124,6 +126,13 @@ def _blame(position: Position, byte: bytes) -> Blame:
     if not frame.is_object and (byte in b",]" or not frame.count):
         return Blame.OPEN
     return Blame.LAST if frame.count and byte not in _PUNCTUATION else Blame.NOBODY
+
+
+def is_close_call(position: Position, pick: Pick) -> bool:
+    """Among quotes or listed values, whether the model gave the allowed ones a fair chance as well."""
+    live = position.live if position.phase is Phase.STRING else ()
+    is_choice = bool(live) and all(leaf.quoted or leaf.role == "listed" for leaf, _ in live)
+    return is_choice and pick.wanted - pick.allowed < _CLEAR_WISH
 
 
 def is_worth_checking(position: Position, following: Position, text: bytes | bytearray) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 from ...grammar.matcher.position import Phase, Position
 from ...text.passages import Passage
 from ...text.vocabulary import Vocabulary
+from ..grounding.respelling import respelled
 from ..grounding.source_copy import SourceCopy, escaped
 from .overruling import Blame, Meaning, Overruling, meaning_of
 
@@ -21,6 +22,7 @@ class ForcedText(NamedTuple):
 
     text: bytes
     ends_number: bool = False  # after the text
+    meant: float | None = None  # if it only respells what the model meant: the log-probability still to count
 
     def tokens(self, vocabulary: Vocabulary) -> np.ndarray:
         """As packed bits."""
@@ -32,7 +34,11 @@ class ForcedText(NamedTuple):
     def after(self, piece: bytes) -> ForcedText | None:
         rest = self.text.removeprefix(piece)
         is_followed = len(rest) < len(self.text)
-        return ForcedText(rest, self.ends_number) if is_followed and (rest or self.ends_number) else None
+        return (
+            ForcedText(rest, self.ends_number, self.meant and 0.0)
+            if is_followed and (rest or self.ends_number)
+            else None
+        )
 
 
 class Moment(NamedTuple):
@@ -50,12 +56,14 @@ def forced_text_for_allowed(moment: Moment, piece: bytes) -> ForcedText | None:
     return _forced_text(moment.position, _escape(moment, piece, is_allowed=True))
 
 
-def hear(moment: Moment, piece: bytes) -> tuple[ForcedText | None, Overruling | None]:
+def hear(moment: Moment, piece: bytes, logprob: float) -> tuple[ForcedText | None, Overruling | None]:
     """For a token that the model wants, and that the schema does not allow."""
     position = moment.position
     escape = _escape(moment, piece, is_allowed=False) or _with_line_breaks_escaped(position, piece)
     if forced := _forced_text(position, escape):
         return forced, None
+    if text := respelled(position, piece):
+        return ForcedText(text, meant=logprob), None
     meaning = meaning_of(position, piece)
     closing = piece[: meaning.taken] + meaning.position.frame.closing() if meaning.closes else None
     forced = (
@@ -72,6 +80,8 @@ def hear_forced(moment: Moment, forced: bytes, top: bytes, could_stand: bool) ->
     position = moment.position
     if top == position.owed == b" ":
         top += b"0"  # a space is a token of its own only before a number
+    elif (text := respelled(position, top)) and (text.startswith(forced) or forced.startswith(text)):
+        return None
     elif could_stand:
         # It would split the text in another way than its tokenizer does only to write another word.
         is_other_word = position.phase is Phase.STRING and forced.startswith(top) and b'"' not in top

@@ -11,7 +11,7 @@ import copy
 from ...grammar.matcher.position import Frame, Position
 from ..evidence.records import Evidence
 from ..evidence.values import Assessor, Value
-from ..grounding.spans import Cover, overlap
+from ..grounding.spans import Cover, Span, overlap
 
 
 class Holdings:
@@ -26,14 +26,18 @@ class Holdings:
         twin.values = self.values.copy()
         return twin
 
-    def assess(self, evidence: Evidence, text: bytes | bytearray) -> Value:
-        value = self._assessor.assess(evidence, text, self._cover)
+    def has(self, evidence: Evidence) -> bool:
+        """A step that is taken again may end a value for the second time."""
+        return bool(self.values) and evidence.start <= self.values[-1].evidence.start
+
+    def assess(self, evidence: Evidence, text: bytes, spans: list[Span] | None = None) -> Value:
+        value = self._assessor.assess(evidence, text, self._cover, spans)
         return self._assessor.scored(value, is_held=False) if self._yielding(value) else value
 
     def add(self, value: Value, may_yield: bool) -> None:
         yielding = self._yielding(value)
         self.values.append(value)
-        if value.span is None or value.group != "quote":
+        if value.span is None or not value.holds_words:
             return
         for each in yielding:
             self._cover = self._cover.less(each.span or (0, 0))
@@ -41,7 +45,7 @@ class Holdings:
         self._doubtful = tuple(each for each in self._doubtful if not any(each is one for one in yielding))
         frame = _frame(value)
         is_own_choice = any(level == frame.level for level, _ in value.evidence.nothings)
-        if may_yield and value.lead < 0 and frame.is_object and is_own_choice:
+        if may_yield and value.group == "quote" and value.lead < 0 and frame.is_object and is_own_choice:
             self._doubtful += (value,)
 
     def settled(self, position: Position, length: int) -> int:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, TypeVar
 
 from ...grammar.compiled import Compiled
 from ...grammar.matcher.position import Phase, Position
@@ -10,10 +11,11 @@ from ...schema.graph.containers import Member, ObjectMachine
 from ...settings import Generation
 from ..decoders.json_decoder import JsonDecoder
 from ..evidence.records import Evidence
+from ..evidence.scorer import USUAL_ALLOWANCE
 from ..evidence.sides import Fork
 from ..evidence.values import Value
 
-DEFAULT_ALLOWANCE = 2.0
+Tag = TypeVar("Tag")
 
 
 class Policy(NamedTuple):
@@ -34,7 +36,7 @@ class Policy(NamedTuple):
         )
         machines = (machine for node in compiled.nodes for machine in node.objects)
         keys = values or (given is None and is_greedy and any(map(_has_choice, machines)))
-        allowance = DEFAULT_ALLOWANCE if given is None else given
+        allowance = USUAL_ALLOWANCE if given is None else given
         policy = Policy(
             allowance, values, keys, settings.confidence or (values and is_greedy), values and is_greedy
         )
@@ -69,6 +71,13 @@ class Policy(NamedTuple):
             return False
         return evidence.kind == "text" or not (self.weighs_values or self.explores)
 
+    def ranked(self, finished: Sequence[tuple[Value, Tag]]) -> Sequence[tuple[Value, Tag]]:
+        """The model's own value is given first. Among listed values, the likeliest wins."""
+        if not self.switches and not (self.weighs_values and any(value.is_read for value, _ in finished)):
+            return finished
+        is_listed = all(value.group == "listed" for value, _ in finished)
+        return sorted(finished, key=lambda each: -(each[0].evidence.head if is_listed else each[0].lead))
+
     def allows(self, value: Value) -> bool:
         """Whether a finished value stays, where nothing could stand instead."""
         if (
@@ -76,9 +85,15 @@ class Policy(NamedTuple):
         ):  # a key that the model passed over must bring something new from the source
             is_new = value.span is not None and not value.features["held"]
             return value.evidence.is_own or (is_new and value.lead + self.allowance >= 0)
-        if value.group == "nothing":
-            return value.evidence.gap >= 0
-        return value.evidence.is_void or value.lead + self.allowance >= 0
+        evidence, is_worth_it = value.evidence, value.lead + self.allowance >= 0
+        if evidence.is_void:
+            return value.group != "nothing" or evidence.gap >= 0
+        is_likelier = evidence.gap + evidence.head >= 0
+        if value.is_ungrounded or (value.holds_words and value.features["held"]):
+            is_worth_it &= is_likelier  # what the source lacks, or another value holds, gets no allowance
+        # Only examples, or a lower allowance, can speak against what the model itself finds likelier.
+        is_doubted = value.features.get("missing, unlike the examples" if value.is_ungrounded else "taught")
+        return is_worth_it or (is_likelier and not is_doubted and self.allowance >= 0)
 
 
 def _is_unasked(position: Position) -> bool:

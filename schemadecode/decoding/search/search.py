@@ -18,13 +18,15 @@ from ...sampling.row import Pick, Rival, Row
 from ...settings import Sampling
 from ..decoders.json_decoder import JsonDecoder, Verdict
 from ..evidence.records import evidence_of, gathered
-from ..evidence.sides import Fork, first_fork, mass, together
+from ..evidence.scorer import hope
+from ..evidence.sides import Fork, mass, together
 from ..evidence.values import Value
 from ..result import Result
 from ..snapshot import Snapshot
 from .holdings import Holdings
 from .hypotheses import EFFORTS, Checkpoint, Effort, Hypothesis
 from .policy import Policy
+from .probe import Probe, Slot
 
 _MOST_STEPS = 64  # for one hypothesis, after which it is kept as it stands
 
@@ -33,12 +35,14 @@ class ValueSearch:
     """Its stream is that of the hypothesis that is being written, so it is taken back when that one loses."""
 
     def __init__(self, decoder: JsonDecoder, policy: Policy) -> None:
-        self._policy, self._scorer, self._pieces = policy, decoder.assessor.scorer, decoder.vocabulary.pieces
+        self._policy, self._pieces = policy, decoder.vocabulary.pieces
         self._current = Hypothesis(decoder)
         self._holdings = Holdings(decoder.assessor)
         self._runners_up: tuple[Checkpoint, ...] = ()
         self._finished: tuple[tuple[Value, Hypothesis], ...] = ()  # for the open place; the model's own first
         self._refused: tuple[Value, ...] = ()  # since the last value that was kept
+        self._slot: Slot | None = None  # of the open value, until its readings have been probed
+        self._probe: Probe | None = None
         self._written = 0  # runners-up for the open place
         self._steps = 0  # of the current hypothesis
         self._is_kept = False  # whether the open value is past weighing
@@ -51,7 +55,7 @@ class ValueSearch:
 
     @property
     def stream(self) -> list[int]:
-        return self.leader.stream
+        return self._probe.stream if self._probe else self.leader.stream
 
     @property
     def text(self) -> bytes | bytearray:
@@ -59,11 +63,11 @@ class ValueSearch:
 
     @property
     def is_done(self) -> bool:
-        return self.leader.is_done
+        return self.leader.is_done and not self._probe
 
     @property
     def unchecked(self) -> list[int]:
-        return self.leader.unchecked
+        return [] if self._probe else self.leader.unchecked
 
     def check(self, index: int, pick: Pick) -> None:
         self.leader.check(index, pick)
@@ -71,13 +75,19 @@ class ValueSearch:
             self._run()
 
     def mask(self) -> np.ndarray:
-        return self.leader.mask()
+        return (self._probe or self.leader).mask()
 
     def row(self) -> Row:
-        row = self.leader.row()
+        row = (self._probe or self.leader).row()
         return row._replace(sampling=Sampling()) if self._written else row  # a runner-up uses up no draw
 
     def offer(self, pick: Pick) -> bool:
+        if self._probe:
+            self._probe = self._probe.offered(pick)
+            if self._probe.is_over:
+                self._read_as(self._probe)
+                self._run()
+            return True
         verdict = self.leader.screen(pick)
         if verdict:
             self._steps += 1
@@ -100,7 +110,10 @@ class ValueSearch:
         """The finished document, and its values."""
         decoder, holdings = self.leader, self._holdings.copy()
         for evidence in evidence_of(decoder.last_step(), decoder.vocabulary, self._current.evidence):
-            holdings.add(holdings.assess(evidence, decoder.text), may_yield=False)
+            if not holdings.has(evidence):
+                holdings.add(
+                    holdings.assess(evidence, bytes(decoder.text[evidence.start :])), may_yield=False
+                )
         return holdings.edited(decoder.compiled.start(), bytes(decoder.text))
 
     def _take(self, step: Checkpoint, live: Verdict | None = None) -> Hypothesis | None:
@@ -111,7 +124,13 @@ class ValueSearch:
         hypothesis, decoder, pieces = step.hypothesis, step.hypothesis.decoder, self._pieces
         token, fallbacks, is_own = step.token, hypothesis.fallbacks, True
         rivals = decoder.still_allowed(step.pick.rivals)
-        fork = first_fork(decoder.position, pieces[token], decoder.vocabulary) if len(rivals) > 1 else None
+        fork = (
+            hypothesis.evidence.fork_in(
+                decoder.position, pieces[token], len(decoder.text), decoder.vocabulary
+            )
+            if len(rivals) > 1
+            else None
+        )
         sides = fork.sides(rivals, decoder.vocabulary) if fork else {}
         if fork and len(sides) > 1 and (side := fork.side_of(pieces[token])) in sides:
             if self._policy.weighs(fork):
@@ -126,14 +145,27 @@ class ValueSearch:
         verdict = live if live and token == step.token else decoder.judge(token)
         if verdict.position is None or not verdict.is_good:
             return None
+        is_kept = self._is_kept or (hypothesis.evidence.position and self._holdings.has(hypothesis.evidence))
         explores = (
             self._policy.explores
-            and not self._is_kept
+            and not is_kept
             and (live or (not hypothesis.evidence.position and step.side))
         )
         found = step.runners_up(token, verdict.position, rivals) if explores else []
         self._runners_up += tuple(found)
-        if not live or found or fallbacks is not hypothesis.fallbacks:
+        is_first = (
+            self._policy.weighs_values
+            and not self._slot
+            and not self._finished
+            and not self._written
+            and not is_kept
+        )
+        is_nothing = (
+            fork is not None and fork.side_of(pieces[token]) == fork.last and not hypothesis.evidence.position
+        )
+        slot = Slot.at(hypothesis) if is_first and not is_nothing else None
+        self._slot = slot or self._slot
+        if not live or found or slot or fallbacks is not hypothesis.fallbacks:
             decoder = decoder.copy()
         decoder.take(step.as_if(token), verdict, is_own)
         return hypothesis._replace(decoder=decoder, fallbacks=fallbacks)
@@ -150,7 +182,7 @@ class ValueSearch:
         for (side, score), rest in zip(masses.items(), later, strict=True):
             if side == own:
                 return side, step.token
-            if rest == -math.inf or self._policy.tries(self._scorer.hope(score - rest, 0.0), decoder):
+            if rest == -math.inf or self._policy.tries(hope(score - rest, 0.0), decoder):
                 verdict = decoder.judge(token := sides[side][0].token)
                 if verdict.is_good:
                     return side, token
@@ -160,7 +192,7 @@ class ValueSearch:
 
     def _run(self) -> None:
         """Goes on until the model is needed."""
-        while True:
+        while not self._probe:
             current, decoder = self._current, self.leader
             if current.read < len(decoder.steps) and current.read not in decoder.pending:
                 self._read(current)
@@ -170,22 +202,26 @@ class ValueSearch:
                 self._run_ahead(current)
             else:
                 break
+        if self._probe:
+            return
         if self._is_past_weighing(current):
+            self._slot = None
             self._current, self._runners_up, self._is_kept = current._replace(fallbacks=()), (), True
         waiting = [
             len(each.hypothesis.decoder.text) for each in (*self._current.fallbacks, *self._runners_up)
         ]
+        waiting += [len(self._slot.hypothesis.decoder.text)] if self._slot else []
         length = min([len(decoder.text), *waiting, *(value.evidence.start for value, _ in self._finished)])
         self._settled = max(self._settled, self._holdings.settled(decoder.position, length))
 
     def _read(self, current: Hypothesis) -> None:
-        decoder, held = current.decoder, self._holdings.values
+        decoder = current.decoder
         finished, evidence = gathered(current.evidence, decoder.steps[current.read], decoder.vocabulary)
         self._current = current._replace(evidence=evidence, read=current.read + 1)
         for each in finished:
-            is_new = not held or each.start > held[-1].evidence.start  # a fallback's token may end one again
-            if is_new and self.leader is decoder:
-                self._finished += ((self._holdings.assess(each, decoder.text), self._current),)
+            if self.leader is decoder and not self._probe and not self._holdings.has(each):
+                value = self._holdings.assess(each, bytes(decoder.text[each.start : each.end]))
+                self._finished += ((value, self._current),)
                 self._go_on()
 
     def _run_ahead(self, current: Hypothesis) -> None:
@@ -203,12 +239,12 @@ class ValueSearch:
             return True
         if not current.fallbacks or current.read < len(decoder.steps):
             return False
-        hope = self._scorer.hope(evidence.gap, 0.0 if evidence.kind == "text" else evidence.head)
-        return self._policy.gives_up(evidence, decoder, hope)
+        most = hope(evidence.gap, 0.0 if evidence.kind == "text" else evidence.head)
+        return self._policy.gives_up(evidence, decoder, most)
 
     def _is_past_weighing(self, current: Hypothesis) -> bool:
         """No value can hold the stream back for long."""
-        is_open = (current.fallbacks or self._runners_up) and not self._finished
+        is_open = (current.fallbacks or self._runners_up or self._slot) and not self._finished
         return bool(is_open) and (self._steps > _MOST_STEPS or self._policy.keeps(current.evidence))
 
     @property
@@ -218,10 +254,10 @@ class ValueSearch:
     def _go_on(self) -> None:
         """The hypothesis has finished its value, or lost. On to the next runner-up, or to the choice."""
         fallbacks, self._steps = self._current.fallbacks, 0
-        if self._turn_to(iter(self._next_runner_up, None)):
+        if self._start_probe() or self._turn_to(iter(self._next_runner_up, None)):
             return
         finished, self._finished, self._written = self._finished, (), 0
-        ranked = sorted(finished, key=lambda each: -each[0].lead) if self._policy.switches else finished
+        ranked = self._policy.ranked(finished)
         values = tuple(value for value, _ in ranked)
         for value, hypothesis in ranked[:1]:
             fallbacks = tuple(each for each in hypothesis.fallbacks if each.offset <= value.evidence.start)
@@ -236,6 +272,49 @@ class ValueSearch:
         if not ranked and not self._turn_to(reversed(fallbacks)):
             self._current = self._current._replace(fallbacks=())  # the budget leaves no way to nothing
 
+    def _start_probe(self) -> bool:
+        slot, self._slot = self._slot, None
+        evidence = self._finished[0][0].evidence if self._finished else self._current.evidence
+        is_its_value = slot and (not evidence.position or evidence.position.frame is slot.position.frame)
+        if slot and is_its_value and evidence.kind not in ("nothing", "quote"):
+            probe = Probe.after(slot, self._current, evidence.head)
+            self._probe = probe if probe and probe.mask().any() else None
+        return self._probe is not None
+
+    def _read_as(self, probe: Probe) -> None:
+        """The readings that a probe found join the finished values, each written as its value."""
+        self._probe, slot, own = None, probe.slot, probe.own
+        evidence = self._finished[0][0].evidence if self._finished else own.evidence
+        as_written = bytes(own.decoder.text[evidence.start : evidence.end]).removesuffix(b'"')
+        for form, head, margin in probe.found:
+            choice, decoder = slot.choices.by_form[form], slot.hypothesis.decoder.copy()
+            start = len(decoder.text) + len(slot.lead) - len(slot.begun)
+            if head < probe.floor or not choice.text.startswith(slot.begun):
+                continue
+            if not decoder.dictate(slot.lead + choice.text[len(slot.begun) :]):
+                continue
+            if form == as_written:  # the passage's meaning counts, and not the model's spelling of it
+                self._finished = tuple(each for each in self._finished if each[1].decoder is not own.decoder)
+            place = {
+                "position": slot.position,
+                "kind": "number",
+                "start": start,
+                "end": start + len(choice.text),
+            }
+            scores = {
+                "head": head,
+                "body": head,
+                "margin": margin,
+                "masked": 0.0,
+                "entry": 0.0,
+                "is_chosen": True,
+            }
+            value = self._holdings.assess(evidence._replace(**place, **scores), choice.text, choice.spans)  # type: ignore[arg-type]
+            fallbacks = tuple(each for each in own.fallbacks if each.offset <= start)
+            rest = slot.hypothesis.evidence._replace(nothings=())
+            self._finished += ((value, Hypothesis(decoder, rest, slot.hypothesis.read, fallbacks)),)
+        self._go_on()
+
     def _turn_to(self, checkpoints: Iterable[Checkpoint]) -> bool:
         """The first that can be taken."""
         following = next(filter(None, map(self._take, checkpoints)), None)
@@ -249,9 +328,7 @@ class ValueSearch:
         left = sorted(self._runners_up, key=lambda each: each.head) * (self._written < effort.runners_up)
         self._runners_up = ()
         while left and (each := left.pop()).head + effort.reach > best:
-            if is_optional and not self._policy.tries(
-                self._scorer.hope(evidence.gap, each.head), self.leader
-            ):
+            if is_optional and not self._policy.tries(hope(evidence.gap, each.head), self.leader):
                 break
             reach = each.reach()
             if each.head + reach > best and (reach or self._policy.switches):

@@ -1,33 +1,42 @@
-"""Binds a source to a schema's graph: quoted strings narrow to its passages. Nothing is compiled again."""
+"""Binds a source to a schema's graph: quotes narrow to its passages or readings, with no new compile."""
 
 from __future__ import annotations
 
 from collections.abc import Container, Mapping
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 from ...errors import InputError
+from ...readings.source import Readings
 from ...schema.graph.containers import ArrayMachine, Machine, Member, Node, ObjectMachine
-from ...schema.graph.leaves import Text
+from ...schema.graph.leaves import Bare
 from ...schema.pointers import child_pointer
 from ...text.passages import Passages
-from ...text.regex import NOTHING
+from ...text.regex import NOTHING, words
 from ...text.spelling import Escapes
 from ...text.witnesses import shortest
 
 
-def bind(nodes: list[Node], passages: Passages) -> list[Node]:
+def bind(nodes: list[Node], passages: Passages, readings: Readings) -> list[Node]:
     """A graph of the same form, root first, without what the source gives no way to write."""
     within = cache(passages.within)
 
     @cache
-    def narrowed(leaf: Text) -> Text:
-        return replace(leaf, language=within(leaf.language), escapes=Escapes.NONE) if leaf.quoted else leaf
+    def narrowed(leaf: Any) -> Any:
+        if not leaf.quoted:
+            return leaf
+        if not leaf.reads:
+            return replace(leaf, language=within(leaf.language), escapes=Escapes.NONE)
+        found = (readings.dates if leaf.reads == "dates" else readings.numbers).readings
+        language = words(filter(None, (leaf.first_of([text]) for each in found for text in each.spellings)))
+        return replace(leaf, language=language, **{"guard": None} if isinstance(leaf, Bare) else {})
 
-    texts = {
-        node: [leaf for leaf in map(narrowed, node.texts) if leaf.language is not NOTHING] for node in nodes
-    }
-    alive = _writable(nodes, texts)
+    def kept(leaves: list[Any]) -> list[Any]:
+        return [leaf for leaf in map(narrowed, leaves) if leaf.language is not NOTHING]
+
+    scalars = {node: Node(kept(node.texts), kept(node.bares), pointer=node.pointer) for node in nodes}
+    alive = _writable(nodes, scalars)
     if nodes[0] not in alive:
         place = _first_unwritable(nodes[0], alive)
         reason = (
@@ -36,7 +45,7 @@ def bind(nodes: list[Node], passages: Passages) -> list[Node]:
             else "there is no source: give `source`"
         )
         raise InputError(f"{place or 'the value'} must be a quote, and {reason}")
-    twins = {node: Node(texts[node], node.bares, pointer=node.pointer) for node in nodes if node in alive}
+    twins = {node: scalars[node] for node in nodes if node in alive}
     for node, twin in twins.items():
         machines = [_among(machine, twins) for machine in node.machines()]
         twin.objects = [machine for machine in machines if isinstance(machine, ObjectMachine)]
@@ -44,10 +53,10 @@ def bind(nodes: list[Node], passages: Passages) -> list[Node]:
     return list(twins.values())
 
 
-def _writable(nodes: list[Node], texts: Mapping[Node, list[Text]]) -> Container[Node]:
-    if all(len(texts[node]) == len(node.texts) for node in nodes):
-        return texts
-    alive = {node: node for node in nodes if texts[node] or node.bares}
+def _writable(nodes: list[Node], scalars: Mapping[Node, Node]) -> Container[Node]:
+    if all(len(scalars[node].parts()) == len(node.texts) + len(node.bares) for node in nodes):
+        return scalars
+    alive = {node: node for node in nodes if scalars[node].parts()}
     known = -1
     while known < len(alive):
         known = len(alive)
@@ -84,7 +93,7 @@ def _among(machine: Machine, twins: Mapping[Node, Node]) -> Machine | None:
 def _first_unwritable(node: Node, alive: Container[Node]) -> str:
     """Follows mandatory members down to a quote that cannot be had, and gives its pointer in the document."""
     pointer, passed = "", {node}
-    while not node.texts:
+    while not node.texts and not node.bares:
         steps = [step for machine in node.machines() for step in _mandatory_first(machine)]
         step = next((step for step in steps if step[1] not in alive and step[1] not in passed), None)
         if step is None:

@@ -22,11 +22,15 @@ from ..matcher.position import Phase, Position
 def narrow(mask: np.ndarray, position: Position, vocabulary: Vocabulary) -> None:
     """Drops from the engine's packed mask the tokens that would leave the source."""
     if position.phase is Phase.STRING:
-        if not any(isinstance(state, Passage) for _, state in position.live):
+        if not any(leaf.quoted for leaf, _ in position.live):
             return
         mask &= reduce(or_, [_going_on(state, position.partial, vocabulary) for _, state in position.live])
     elif position.phase is Phase.KEY:
         return
+    elif _may_be_quoted_number(position):
+        for token in vocabulary.listed(mask & ~vocabulary.quoting).tolist():
+            if vocabulary.pieces[token] and not position.feed(vocabulary.pieces[token]):
+                mask[token >> 3] &= 255 ^ 1 << (token & 7)
     # A token may open a quote, and go on into it.
     openings = _openings(vocabulary, position.phase is Phase.STRING)
     starts: dict[bytes, Container[str] | None] = {}
@@ -39,6 +43,14 @@ def narrow(mask: np.ndarray, position: Position, vocabulary: Vocabulary) -> None
             vocabulary.pieces[token]
         ):
             mask[token >> 3] &= 255 ^ 1 << (token & 7)
+
+
+def _may_be_quoted_number(position: Position) -> bool:
+    if position.phase is Phase.BARE:
+        return any(bare.quoted for bare, _ in position.live)
+    slot = position.next_member() if position.phase is Phase.GAP else position
+    threads = slot.frame.threads if slot and slot.phase is Phase.VALUE else []
+    return any(bare.quoted for thread in threads for bare in thread.member.value.bares)
 
 
 class _Openings(NamedTuple):
@@ -69,7 +81,7 @@ def _first_characters(opened: Position | None) -> Container[str] | None:
 
 def prepare(nodes: list[Node], vocabulary: Vocabulary) -> None:
     """A quote's first mask takes time in proportion to the source, which is better not spent in the batch."""
-    for leaf in (leaf for node in nodes for leaf in node.texts if leaf.quoted):
+    for leaf in (leaf for node in nodes for leaf in node.texts if leaf.quoted and not leaf.reads):
         _going_on(leaf.language, b"", vocabulary)
 
 

@@ -45,7 +45,7 @@ def path_for(module: Any) -> Path:
     if key not in known:
         with torch.inference_mode():
             known[key] = path = _choose(module)
-        if path.name != ("varlen" if key[0].type == "cuda" else "tiled"):
+        if path.name != ("varlen" if key[0].type == "cuda" or has_flash_attention(*key) else "tiled"):
             _log.warning("This model runs on the much slower %s path, since %s", path.name, path.reason)
     return known[key]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Literal
@@ -19,6 +19,7 @@ from .numerals import written
 _MOST_MISSES = 64
 
 Role = Literal["listed", "patterned", "free"]
+Reads = Literal["numbers", "dates"] | None  # the readings of the source that a value prefers
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -29,12 +30,17 @@ class Text:
     escapes: Escapes
     role: Role
     quoted: bool = False  # it must stand in the source, which `language` knows nothing of
+    reads: Reads = None  # with this, a quote is one of the source's readings, and not a passage
 
     @property
     def is_endless(self) -> bool:
         """Whether it is every string but a few, so that any start has endless completions."""
         language = self.language
         return language is ANYTHING or (language.kind == "not" and language.parts[0].longest < math.inf)
+
+    def first_of(self, texts: Iterable[str]) -> str | None:
+        """That it holds."""
+        return next(filter(self.language.matches, texts), None)
 
     def singles(self) -> list[Text]:
         """A leaf for each member, if they are listed."""
@@ -51,6 +57,9 @@ class Bare:
 
     language: Regex
     guard: Number | None = None  # set where the language admits numbers that are not the right multiples
+    quoted: bool = False  # it must be one of the source's readings
+    reads: Reads = None
+    is_whole: bool = False
 
     def singles(self) -> list[Bare]:
         """A leaf for each value, with all its spellings, if they are listed."""
@@ -64,6 +73,10 @@ class Bare:
     def accepts(self, text: str, state: Regex) -> bool:
         """`state` is what the language allows after `text`."""
         return state.nullable and (self.guard is None or self.guard.holds(json.loads(text)))
+
+    def first_of(self, texts: Iterable[str]) -> str | None:
+        """That it holds."""
+        return next((text for text in texts if self.accepts(text, self.language.after(text))), None)
 
     def completions(self, text: str, state: Regex, *, shortest_first: bool = True) -> Iterator[str]:
         if self.guard is None:

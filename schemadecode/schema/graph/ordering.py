@@ -10,6 +10,12 @@ from .containers import Node, ObjectMachine
 
 
 def in_order(value: Any, nodes: list[Node]) -> Any:
+    """As the mask would have it written: keys in the schema's order, and 1 for 1.0 where only that fits."""
+    if isinstance(value, float) and value.is_integer():
+        bares = [bare for node in nodes for bare in node.bares]
+        return (
+            int(value) if bares and not any(bare.language.matches(repr(value)) for bare in bares) else value
+        )
     if isinstance(value, list):
         return [in_order(item, _slot(nodes, at)) for at, item in enumerate(value)]
     if not isinstance(value, dict):

@@ -47,7 +47,8 @@ class ScalarBuilder:
             usual = Escapes.USUAL if any(pattern.is_format for pattern in string.patterns) else Escapes.ALL
             usual = self._escapes(usual) if string.patterns else usual
             role: Role = "patterned" if string.patterns else "free"
-            text = Text(language, escapes or usual, role, escapes is None and self._is_quoted(string))
+            reads = string.reads if escapes is None and self._is_read(string.quoted) else None
+            text = Text(language, escapes or usual, role, escapes is None and self._is_quoted(string), reads)
             self._texts[string, escapes] = None if is_empty(language) else text
         return self._texts[string, escapes]
 
@@ -60,6 +61,9 @@ class ScalarBuilder:
             return self._options.grounded and not string.rewritten
         return string.quoted
 
+    def _is_read(self, quoted: bool | None) -> bool:
+        return self._options.grounded if quoted is None else quoted
+
     def name(self, name: str) -> Text | None:
         if (name, None) not in self._texts:
             self._texts[name, None] = Text(word(name), Escapes.NONE, "listed")
@@ -69,7 +73,13 @@ class ScalarBuilder:
         key = number, number.origins if number.off_steps or number.step not in (None, 1) else ()
         if key not in self._bares:
             language, is_exact = numerals(number, self._options.limits.digits)
-            bare = Bare(language, None if is_exact else number)
+            bare = Bare(
+                language,
+                None if is_exact else number,
+                bool(number.quoted),
+                "numbers" if self._is_read(number.quoted) else None,
+                number.whole,
+            )
             has_value = not is_empty(language) and (
                 is_exact or next(bare.completions("", language), None) is not None
             )

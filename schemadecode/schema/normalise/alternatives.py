@@ -67,6 +67,7 @@ def _meet_numbers(a: Number, b: Number) -> Number:
         off_steps,
         a.whole or b.whole,
         joined(a.origins, b.origins),
+        b.quoted if a.quoted is None else a.quoted,
     )
 
 
@@ -80,6 +81,7 @@ def _meet_strings(a: String, b: String) -> String:
         a.excluded | b.excluded,
         b.quoted if a.quoted is None else a.quoted,  # the outer schema comes first, and has the last word
         a.rewritten or b.rewritten,
+        a.reads or b.reads,
     )
 
 

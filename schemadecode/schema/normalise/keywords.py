@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from fractions import Fraction
-from typing import Any
+from typing import Any, Literal
 
 from ...errors import SchemaError
 from .. import quote
@@ -42,9 +43,9 @@ _WORDS = {Word.NULL: "null", Word.TRUE: "boolean", Word.FALSE: "boolean"}
 _NUMBER = frozenset(["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"])
 _STRING = frozenset(["minLength", "maxLength", "pattern", "format", "contentEncoding", quote.KEYWORD])
 # Values of these formats are worked out from a text, and seldom stand in it letter for letter.
-_REWRITTEN = frozenset(
-    ["date", "time", "date-time", "duration", "time-delta", "regex", "base64", "base64url", "byte", "decimal"]
-)
+_READS: dict[str, Literal["numbers", "dates"]] = {"decimal": "numbers"}
+_READS |= dict.fromkeys(["date", "time", "date-time", "time-local", "date-time-local"], "dates")
+_REWRITTEN = frozenset([*_READS, "duration", "time-delta", "regex", "base64", "base64url", "byte"])
 _ARRAY = frozenset(["items", "prefixItems", "minItems", "maxItems", "contains", "uniqueItems"])
 _OBJECT = frozenset(
     ["properties", "patternProperties", "additionalProperties", "required", "minProperties", "maxProperties"]
@@ -126,6 +127,8 @@ class Keywords:
         number = (
             Number(step=Fraction(1), whole=True, origins=((self._pointer, "type"),)) if whole else ANY_NUMBER
         )
+        if quote.KEYWORD in self._schema:
+            number = replace(number, quoted=self._schema[quote.KEYWORD])
         if _NUMBER.isdisjoint(self._schema):
             return number
         step = exact(self._schema["multipleOf"]) if "multipleOf" in self._schema else None
@@ -144,6 +147,7 @@ class Keywords:
             tuple(patterns),
             quoted=schema.get(quote.KEYWORD),
             rewritten=schema.get("format") in _REWRITTEN or "contentEncoding" in schema,
+            reads=_READS.get(schema.get("format", "")),
         )
 
     def _array(self) -> Array:

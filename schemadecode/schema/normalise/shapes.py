@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from ...text import regex
 from ...text.regex import Regex
@@ -92,6 +92,7 @@ class Number:
     off_steps: tuple[Fraction, ...] = ()  # it is a multiple of none of these
     whole: bool = False  # written without a fraction or an exponent
     origins: tuple[tuple[str, str], ...] = field(default=(), compare=False)
+    quoted: bool | None = None  # what `x-quote` says, if anything
 
     def holds(self, value: float) -> bool:
         return (
@@ -110,6 +111,7 @@ class String:
     excluded: frozenset[str] = frozenset()
     quoted: bool | None = None  # what `x-quote` says, if anything
     rewritten: bool = False  # its format is not how prose spells such a value, so grounding leaves it free
+    reads: Literal["numbers", "dates"] | None = None  # the readings that its format can hold
 
     def holds(self, value: str) -> bool:
         return (

@@ -32,7 +32,7 @@ def decimal(constraints: Json) -> list[Json]:
     """The number comes first. There is no string where no pattern could pick out the multiples."""
     keywords = number_keywords(constraints) | decimal_digits(constraints)
     if not keywords:
-        text = matching(rf"{_PLAIN}(?:[eE][-+]?[0-9]{{1,2}})?", quotable=False)
+        text = matching(rf"{_PLAIN}(?:[eE][-+]?[0-9]{{1,2}})?") | {"format": "decimal"}
         return [{"type": "number"}, text]
     languages = [decimals(*_range(constraints), _PLACES)]
     if "multiple_of" in constraints:
@@ -42,7 +42,7 @@ def decimal(constraints: Json) -> list[Json]:
     if NOTHING in languages:
         return [{"type": "number"} | keywords]
     patterns = [*map(spelled, languages), *_digit_limits(constraints)]
-    text = matching(patterns[0], quotable=False)
+    text = matching(patterns[0]) | {"format": "decimal"}
     if patterns[1:]:
         text["allOf"] = [{"pattern": f"^(?:{each})$"} for each in patterns[1:]]
     return [{"type": "number"} | keywords, text]

@@ -35,9 +35,11 @@ def forms(schema: Json, is_strict: bool) -> Json:
         zone = {"naive": "", "aware": part_pattern("zone"), None: f"{part_pattern('zone')}?"}[zone_rule]
     clock = part_pattern("wall_clock") + zone
     if kind == "time":
-        return matching(clock, quotable=False)
+        return matching(clock) | {"format": "time-local"}
     may_be_a_date = not is_strict and zone_rule in (None, "naive")
-    return matching(f"{part_pattern('date')}(?:[Tt ]{clock}){'?' * may_be_a_date}", quotable=False)
+    return matching(f"{part_pattern('date')}(?:[Tt ]{clock}){'?' * may_be_a_date}") | {
+        "format": "date-time-local"
+    }
 
 
 def bounds(schema: Json) -> Json:

@@ -92,8 +92,8 @@ def _misread(schema: dict[str, Any], is_root: bool) -> tuple[str, str] | None:
 
 
 def _why_not_quoted(place: Place) -> str | None:
-    if "string" not in place.schema.get("type", "string"):
-        return "it applies only to strings, so put it on each string inside"
+    if not any(kind in place.schema.get("type", "string") for kind in ("string", "number", "integer")):
+        return "it applies only to strings and numbers, so put it on each one inside"
     is_key = place.pointer.endswith("/propertyNames") and not place.pointer.endswith(
         "/properties/propertyNames"
     )

@@ -32,7 +32,7 @@ _DEFAULTS: dict[str, Any] = {
     "functions": [],
     "function_call": "none",
 }
-_FOR_JSON = ("grounded", "source", "on_budget", "loop_guard", "confidence", "allowance")
+_FOR_JSON = ("grounded", "source", "on_budget", "loop_guard", "confidence", "allowance", "locale")
 _FOR_ANSWER = ("examples", "key_order", "indent", "extra_keys", "refs")
 # A document is one line, with these escaped, so a stop string that holds one can never occur in it.
 _CONTROL = re.compile(r"[\x00-\x1f]")

@@ -28,6 +28,7 @@ _PASSED_ON = (
         "instruction",
         "examples",
         "allowance",
+        "locale",
         "grounded",
         "key_order",
         "indent",

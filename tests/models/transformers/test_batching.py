@@ -114,8 +114,7 @@ def test_a_fast_path_that_fails_its_check_is_dropped(tokenizer, is_wrong, monkey
     monkeypatch.setattr(paths, "has_flash_attention", lambda *_: True)
     if is_wrong:
         monkeypatch.setattr(VARLEN_ATTN, lambda query, *_, **__: query)
-    with caplog.at_level(logging.INFO):
-        path = path_for(make_model(tokenizer))
+    path = path_for(make_model(tokenizer))
     assert (path.name, path.is_mismatch) == ("tiled", is_wrong)
     assert "Flash Attention cannot be used" in caplog.text
 

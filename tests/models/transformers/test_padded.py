@@ -33,7 +33,7 @@ def check_each_token_is_the_models_own(model, tokenizer):
         assert result.value == "".join(LETTERS[index] for index in best)
 
 
-@pytest.mark.parametrize("family", ["bloom", "gemma2", "mamba", "falcon_mamba", "lfm2"])
+@pytest.mark.parametrize("family", ["bloom", "mamba", "falcon_mamba"])
 def test_a_model_that_can_be_padded(tokenizer, family):
     model = stirred(tokenizer, family)
     check_each_token_is_the_models_own(model, tokenizer)

@@ -18,7 +18,7 @@ from .interface import Scoring
 
 _MOST_SCORES = 1 << 20  # queries times keys in a tile, for each head
 _MOST_KEYS = 2048  # in a tile of several rows, so that they stay in the processor's cache
-_MOST_KEYS_ON_A_CARD = 1 << 18  # there each tile costs launches, and only memory limits it
+_MOST_KEYS_ON_A_CARD = 48_000  # there each tile costs launches, and only memory limits it
 _WIDEST = 256  # a long feed is cut up, so that its first queries skip the later keys
 _NARROW = 16  # feeds up to this long are padded to one width
 _LEAST_SAVING = 256  # keys that sharing a prefix must spare, to pay for the merge
