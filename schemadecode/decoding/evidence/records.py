@@ -43,7 +43,7 @@ class Evidence(NamedTuple):
     ] = ()  # for each that was passed over: its container's level, its share
     is_own: bool = True  # whether the model itself took those sides
     member: int = 0  # where the text of the value before ends, or its container begins
-    forked: int = -1  # where in the text the latest fork was, since a token may stop just short of it
+    forked: tuple[int, int] = (-1, 0)  # the latest fork's place in the text, and the side that was taken
     # The value.
     position: Position | None = None  # just inside it, once it has begun
     kind: Kind = "text"
@@ -73,10 +73,10 @@ class Evidence(NamedTuple):
         """Whether it is nothing, or was forced, so that it does not speak for the member that holds it."""
         return self.kind == "nothing" or not self.is_chosen
 
-    def fork_in(self, position: Position, piece: bytes, offset: int, vocabulary: Vocabulary) -> Fork | None:
-        """Of a token at an offset in the text, unless the token before has already chosen there."""
-        fork = first_fork(position, piece, vocabulary)
-        return fork if fork and (fork.keys or offset + len(fork.prefix) != self.forked) else None
+    def side_taken(self, fork: Fork, offset: int) -> int | None:
+        """At the fork of a token at an offset, by the token before it, which stopped just short of there."""
+        place, side = self.forked
+        return side if not fork.keys and offset + len(fork.prefix) == place else None
 
     def past_fork(self, fork: Fork, masses: dict[int, float], side: int, is_own: bool) -> Evidence:
         total = together(masses.values())
@@ -124,11 +124,7 @@ def gathered(evidence: Evidence, step: Step, vocabulary: Vocabulary) -> tuple[li
     pick, edges = step.pick, _edges(step)
     if pick is None and not edges:
         return [], evidence
-    fork = (
-        evidence.fork_in(step.before, step.piece, step.offset, vocabulary)
-        if pick and len(pick.rivals) > 1
-        else None
-    )
+    fork = first_fork(step.before, step.piece, vocabulary) if pick and len(pick.rivals) > 1 else None
     if fork:
         edges = sorted([*edges, _Edge(len(fork.prefix), _FORK, fork.position)], key=lambda edge: edge[:2])
     own = 0.0 if pick is None else pick.raw if step.is_forced else pick.logprob + pick.allowed
@@ -145,8 +141,12 @@ def gathered(evidence: Evidence, step: Step, vocabulary: Vocabulary) -> tuple[li
             side = fork.side_of(step.piece)
             if side in masses:
                 entry = 0.0 if counted or position.phase is not Phase.VALUE else together(masses.values())
-                evidence = evidence.past_fork(fork, masses, side, step.is_own)._replace(entry=min(entry, 0.0))
-                evidence = evidence._replace(forked=step.offset + at) if len(masses) > 1 else evidence
+                if evidence.side_taken(fork, step.offset) is None:
+                    evidence = evidence.past_fork(fork, masses, side, step.is_own)._replace(entry=0.0)
+                    has_chosen = len(masses) > 1 and not fork.is_split
+                    forked = (step.offset + at, side) if has_chosen else evidence.forked
+                    evidence = evidence._replace(forked=forked)
+                evidence = evidence._replace(entry=evidence.entry + min(entry, 0.0))
                 counted = masses[side]
         else:
             start = step.offset + at - (position.phase is Phase.GAP)

@@ -19,7 +19,7 @@ from ...settings import Sampling
 from ..decoders.json_decoder import JsonDecoder, Verdict
 from ..evidence.records import evidence_of, gathered
 from ..evidence.scorer import hope
-from ..evidence.sides import Fork, mass, together
+from ..evidence.sides import Fork, first_fork, mass, together
 from ..evidence.values import Value
 from ..result import Result
 from ..snapshot import Snapshot
@@ -124,14 +124,13 @@ class ValueSearch:
         hypothesis, decoder, pieces = step.hypothesis, step.hypothesis.decoder, self._pieces
         token, fallbacks, is_own = step.token, hypothesis.fallbacks, True
         rivals = decoder.still_allowed(step.pick.rivals)
-        fork = (
-            hypothesis.evidence.fork_in(
-                decoder.position, pieces[token], len(decoder.text), decoder.vocabulary
-            )
-            if len(rivals) > 1
-            else None
-        )
+        fork = first_fork(decoder.position, pieces[token], decoder.vocabulary) if len(rivals) > 1 else None
         sides = fork.sides(rivals, decoder.vocabulary) if fork else {}
+        if fork and (taken := hypothesis.evidence.side_taken(fork, len(decoder.text))) is not None:
+            if self._policy.weighs(fork) and taken in sides:
+                rivals = sides[taken]
+                token = token if fork.side_of(pieces[token]) == taken else rivals[0].token
+            fork = None
         if fork and len(sides) > 1 and (side := fork.side_of(pieces[token])) in sides:
             if self._policy.weighs(fork):
                 if not (first := self._first_side(step, fork, sides)):
