@@ -24,7 +24,7 @@ _GROUPS = {
     "nothing": "nothing",
 }
 USUAL_ALLOWANCE = 2.0
-_WORTH_WRITING = -0.85  # a chance of 30%: F1 gains from a value that is right half as often as F1 itself
+_WORTH_WRITING = -1.1  # a chance of 25%: F1 gains from a value that is right half as often as F1 itself
 _GAP_SHARE, _SLACK = 1 / 3, 2.5  # nats that the source and the examples may make up for
 _SURE, _HOPELESS = 6.0, 12.0  # nats, past which more says nothing new
 
