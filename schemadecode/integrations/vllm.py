@@ -7,6 +7,9 @@ There is no entry point, since vLLM loads all of those at start-up and stops at 
 
 from __future__ import annotations
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -23,6 +26,10 @@ from ..text.vocabulary import vocabulary_of
 from .external_mask import ExternalMask
 from .penalty_processor import counted_tokens
 from .vllm_params import Wanted, read_params
+
+_log = logging.getLogger(__name__)
+
+_LAST_SPACES = 4  # tokens that may follow the marker in a prompt
 
 
 @dataclass(frozen=True)
@@ -84,7 +91,9 @@ class PenaltyProcessor(LogitsProcessor):
         rows: dict[int, tuple[Adjustments, bool]] = {}
         drafted: dict[int, _Progress] = {}
         for row, (index, offset, token) in enumerate(zip(slots, offsets, fed, strict=True)):
-            if slot := self._slots.get(index):
+            if not (slot := self._slots.get(index)):
+                continue
+            with self._alone(index):
                 # A request's later rows each follow one more draft token, which may yet be rejected.
                 progress = drafted[index] if offset else slot.progress
                 assert progress
@@ -92,7 +101,8 @@ class PenaltyProcessor(LogitsProcessor):
                     progress = progress.after(token)
                 drafted[index] = progress
                 rows[row] = progress.phase.adjustments(), slot.wanted.penalty.form == "ctrl"
-        _penalise(logits, rows)
+        if rows:
+            _penalise(logits, rows)
         return logits
 
     def _catch_up(self, lengths: dict[int, int]) -> None:
@@ -102,12 +112,22 @@ class PenaltyProcessor(LogitsProcessor):
         parts = torch.cat(unread).cpu().split([len(part) for part in unread])
         for (index, length), part in zip(lengths.items(), parts, strict=True):
             slot, tokens = self._slots[index], part.tolist()
-            if slot.progress is None:
-                prompt = int(self._states.prompt_len.np[index])
-                slot.progress, tokens = self._start(slot.wanted, tokens[:prompt]), tokens[prompt:]
-            for token in tokens:
-                slot.progress = slot.progress.after(token)
-            slot.read = length
+            with self._alone(index):
+                if slot.progress is None:
+                    prompt = int(self._states.prompt_len.np[index])
+                    slot.progress, tokens = self._start(slot.wanted, tokens[:prompt]), tokens[prompt:]
+                for token in tokens:
+                    slot.progress = slot.progress.after(token)
+                slot.read = length
+
+    @contextmanager
+    def _alone(self, index: int) -> Iterator[None]:
+        """Whatever `apply` raises fails every request, and vLLM has no way to fail only one."""
+        try:
+            yield
+        except Exception:
+            _log.exception("The penalty failed for one request, which goes on without it")
+            del self._slots[index]
 
     def _start(self, wanted: Wanted, prompt: list[int]) -> _Progress:
         vocabulary, penalty = self._vocabulary, wanted.penalty
@@ -126,6 +146,9 @@ class PenaltyProcessor(LogitsProcessor):
         if wanted.reasoning_end is None:
             return _Progress(phase(wanted.start))
         marker = vocabulary.lexer.tokenize_str(wanted.reasoning_end, parse_special=True)
+        tail = self._tokenizer.decode(prompt[-len(marker) - _LAST_SPACES :])
+        if tail.rstrip().endswith(wanted.reasoning_end):  # the template has ended it, and vLLM masks at once
+            return _Progress(phase(wanted.start))
         return _Progress(phase(None), phase(wanted.start), tuple(marker))
 
 

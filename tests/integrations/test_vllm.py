@@ -151,9 +151,9 @@ def test_scores_equal_the_references_on_a_random_schedule(processor, tokenizer, 
 def lowered(processor, tokenizer):
     """The text of each token that is penalised after an output."""
 
-    def after(params, output, draft=()):
+    def after(params, output, draft=(), prompt="Hello"):
         runner = Runner(processor, tokenizer)
-        slot = runner.add(params, tokenizer.encode("Hello"), tokenizer.encode(output))
+        slot = runner.add(params, tokenizer.encode(prompt), tokenizer.encode(output))
         row = runner.step({slot: draft}, torch.zeros(1 + len(draft), len(tokenizer)))[-1]
         return {tokenizer.decode([token]) for token in np.flatnonzero(row < 0)}
 
@@ -195,6 +195,24 @@ def test_reasoning_and_answer_have_a_history_each(lowered):
     params = asking(schema=NOTE, reasoning_end="<|stop|>")
     assert lowered(params, "q{") == {"q", "{"}
     assert lowered(params, 'q{<|stop|>\n{"name": "z') == {"z"}
+
+
+def test_a_prompt_that_has_ended_its_reasoning_leads_straight_to_the_answer(lowered):
+    params = asking(schema=NOTE, reasoning_end="<|stop|>")
+    assert lowered(params, '{"name": "z', prompt="Hello<|stop|>\n\n") == {"z"}
+
+
+def test_a_window_past_any_length_counts_everything(lowered):
+    assert lowered(asking({"repetition": 1.3, "window": 10**20}), "zq") == {"z", "q"}
+
+
+def test_a_fault_in_one_request_stays_out_of_the_shared_step(processor, tokenizer, caplog):
+    runner = Runner(processor, tokenizer, slots=2)
+    broken = runner.add(asking(schema=NOTE), tokenizer.encode("Hello"), [10**6])
+    sound = runner.add(asking(), tokenizer.encode("Hello"), tokenizer.encode("z"))
+    rows = runner.step({broken: (), sound: ()}, torch.zeros(2, len(tokenizer)))
+    assert (rows < 0).sum(1).tolist() == [0, 1]
+    assert "failed for one request" in caplog.text
 
 
 @pytest.mark.parametrize(
