@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from datetime import datetime
 from functools import lru_cache
+from typing import Any
 
 import regex
 from dateutil import parser
@@ -35,7 +36,7 @@ def dates_in(source: str, locale: str | None) -> list[Reading]:
     return [*dates, *times, *_joined(source, dates, times)]
 
 
-def _parsed(text: str, year: int = 2000, **order: bool) -> datetime | None:
+def _parsed(text: str, year: int = 2000, **order: Any) -> datetime | None:
     try:
         return parser.parse(
             regex.sub(r"\d", lambda digit: str(int(digit[0])), text), default=datetime(year, 1, 1), **order

@@ -27,7 +27,7 @@ def conventions(name: str) -> dict[str, bool]:
 def months(name: str | None) -> dict[str, int]:
     """By their names and abbreviations, in lower case and with no final point."""
     found = {"sept": 9}
-    for locale in map(parse_locale, reversed([name] * bool(name) + _LANGUAGES)):  # type: ignore[arg-type]
+    for locale in map(parse_locale, reversed([name] * bool(name) + _LANGUAGES)):
         for names in (
             widths[width] for widths in locale.months.values() for width in ("abbreviated", "wide")
         ):

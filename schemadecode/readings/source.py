@@ -62,7 +62,7 @@ class Readings:
         if self.locale:
             from .locales import conventions
 
-            fixed = conventions(self.locale).items()
+            fixed = list(conventions(self.locale).items())
             kept = [
                 each._replace(is_ambiguous=False)
                 for each in readings

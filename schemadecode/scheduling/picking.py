@@ -56,7 +56,7 @@ def pick_tokens(computed: list[StepLogits], logits: torch.Tensor, kernel: Kernel
                 step.sequence.error = error
         if not checks and not turns:
             return
-        picks = picks_for([each.ask for each in (*turns, *checks)], logits, kernel)
+        picks = picks_for([each.ask for each in turns] + [each.ask for each in checks], logits, kernel)
         for check, pick in zip(checks, picks[len(turns) :], strict=True):
             try:
                 check.sequence.decoder.check(check.at, pick)

@@ -53,7 +53,8 @@ class Drafter:
             stream = self._unread.popleft()
             for at, token in enumerate(stream):
                 context = tuple(stream[max(at - _CONTEXT, 0) : at])
-                followers = self._habits[context] = self._habits.pop(context, None) or Counter()
+                followers = self._habits.pop(context, None) or Counter()
+                self._habits[context] = followers
                 if token not in followers and len(followers) == _MOST_FOLLOWERS:
                     del followers[min(followers, key=followers.__getitem__)]
                 followers[token] += 1

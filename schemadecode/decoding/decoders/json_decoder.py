@@ -201,7 +201,11 @@ class JsonDecoder:
             kept = {each.pointer for each in values if each.value is not None}
             removed = {each.pointer for each in self.values()[1] if each.value is not None} - kept
             overruled = tuple(pointer for pointer in overruled if pointer not in removed)
-        findings = findings_of(values, self.assessor, self.vocabulary) if self.settings.confidence else None
+        confidence = alternatives = None
+        if self.settings.confidence:
+            findings = findings_of(values, self.assessor, self.vocabulary)
+            confidence = {at: each.chance for at, each in findings.items()}
+            alternatives = {at: each.alternatives for at, each in findings.items() if each.alternatives}
         return Result(
             value,
             text,
@@ -209,12 +213,11 @@ class JsonDecoder:
             "closed" if self.closed else "complete",
             tuple(self.closed),
             tuple(self.loops),
-            confidence=findings and {pointer: each.chance for pointer, each in findings.items()},
+            confidence=confidence,
             spans=spans_of(values, self.assessor),
             overruled=overruled,
             ungrounded=tuple(each.pointer for each in values if each.is_ungrounded),
-            alternatives=findings
-            and {at: each.alternatives for at, each in findings.items() if each.alternatives},
+            alternatives=alternatives,
         )
 
     def judge(self, token: int) -> Verdict:

@@ -80,7 +80,8 @@ def leaf_verdicts(expected: Any, value: Any, pointer: str = "") -> dict[str, boo
             pointer: _canonical(expected or None if isinstance(expected, dict) else expected)
             == _canonical(value or None if isinstance(value, dict) else value)
         }
-    left, found = list(expected) if isinstance(expected, list) else [], {}
+    left = list(expected) if isinstance(expected, list) else []
+    found: dict[str, bool] = {}
     for at, item in enumerate(value):
         place = child_pointer(pointer, at)
         tries = [leaf_verdicts(each, item, place) for each in left]

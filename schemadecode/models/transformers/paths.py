@@ -131,7 +131,7 @@ def _check_resuming(module: Any) -> None:
     """A layer with a state must take several tokens after it, which its authors may never have tried."""
     tokens, runner = list(range(11, 23)), PackedRunner(module, TRIAL_TOKENS)
     whole, resumed = (runner.forward([Feed(0, tokens, start, 12, [0], (11,))]) for start in (0, 5))
-    _check_close(module, *(each.float().log_softmax(-1) for each in (resumed, whole)))
+    _check_close(module, resumed.float().log_softmax(-1), whole.float().log_softmax(-1))
 
 
 def compare(

@@ -38,8 +38,8 @@ def mixers_of(module: Any) -> list[Any]:
     return list(filter(is_mixer, module.modules()))
 
 
-def _cache_name(mixer: Any) -> str | None:
-    return next(iter(CACHE_NAMES & inspect.signature(type(mixer).forward).parameters.keys()), None)
+def _cache_name(mixer: Any) -> str:
+    return next(iter(CACHE_NAMES & inspect.signature(type(mixer).forward).parameters.keys()), "")
 
 
 class _Run(NamedTuple):
