@@ -19,7 +19,7 @@ from .decoders.json_decoder import JsonDecoder
 from .decoders.logprobs import LogprobDecoder
 from .decoders.reasoning import DEFAULT_TOKENS, ReasoningDecoder, Thought, marker_tokens, whole_marker
 from .decoders.stops import StoppingDecoder
-from .decoders.tool_calls import ToolCallDecoder, call_opening
+from .decoders.tool_calls import CallPatterns, ToolCallDecoder
 from .evidence.context import Lessons
 from .evidence.values import Assessor
 from .guards.budget import NO_LIMIT, TokenCounter, TokenLimit
@@ -115,7 +115,7 @@ class _Answers:
             return self._document(form.calls, "tools", limit.less(spent))
 
         at_once = start_calls(0)  # raises now if no call fits
-        decoder = ToolCallDecoder(call_opening(chat.tools.names), free, start_calls, document)
+        decoder = ToolCallDecoder(CallPatterns.of(chat.tools.names), free, start_calls, document)
         if chat.tools.is_required:
             decoder.begin_with(at_once)
         return decoder

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import numpy as np
 import regex
@@ -19,15 +20,37 @@ from .text_decoder import TextDecoder
 # Models that were trained on tools announce a call with one of these, whatever the prompt asks for.
 _MARKERS = ("<tool_call>", "<|tool_call|>", "<|python_tag|>", "[TOOL_CALLS]")
 _GAP = r"\s{0,32}"  # bounded, since text that may yet become an opening is held back
+_JSON = r'(?P<json>[\[{](?:"(?:[^"\\]|\\.)*+"|[^"\[\]{}]|(?&json))*+[\]}])'
+_ONLY_CALLS = regex.compile(rf"(?:{_JSON}(?:[\s,]|```|</?tool_call>)*+)+".encode())
 
 
-def call_opening(names: Iterable[str]) -> regex.Pattern[bytes]:
-    """A marker, or an object that names a tool or has arguments. Other JSON with a "name" is an answer."""
-    markers = "|".join(map(regex.escape, _MARKERS))
-    offered = "|".join(map(regex.escape, names))
-    name = rf'(?:{offered})"|[^"]{{0,128}}"{_GAP},{_GAP}"(?:arguments|parameters)"'
-    call = rf'(?:```(?:json)?{_GAP})?(?:\[{_GAP})?\{{{_GAP}"name"{_GAP}:{_GAP}"(?:{name})'
-    return regex.compile(rf"(?:\A{_GAP})?(?:{markers}|{call})".encode())
+class CallPatterns(NamedTuple):
+    """A reply that begins like a call is one. After other text, a call must name a tool and end the reply."""
+
+    first: regex.Pattern[bytes]
+    later: regex.Pattern[bytes]
+
+    @staticmethod
+    def of(names: Iterable[str]) -> CallPatterns:
+        markers, offered = ("|".join(map(regex.escape, each)) for each in (_MARKERS, names))
+        arguments, name = rf'"(?:arguments|parameters)"{_GAP}:{_GAP}', rf'"name"{_GAP}:{_GAP}"'
+        named = rf'{name}(?:{offered})"|{arguments}{_JSON}{_GAP},{_GAP}{name}(?:{offered})"'
+        misnamed = rf'{name}[^"]{{0,128}}"{_GAP},{_GAP}"(?:arguments|parameters)"'
+        opening = rf"(?:```(?:json)?{_GAP})?(?P<calls>(?:\[{_GAP})?\{{){_GAP}"
+        first = rf"{_GAP}(?:{markers}|{opening}(?:{named}|{misnamed}))"
+        later = rf"(?:(?:{markers}){_GAP})?{opening}(?:{named})"
+        return CallPatterns(regex.compile(first.encode()), regex.compile(later.encode()))
+
+    def find(self, text: bytes, start: int, is_whole: bool) -> tuple[int, bool]:
+        """Where a call begins or may yet begin, from `start` on, and whether it is sure to be one."""
+        if not start and (match := self.first.match(text, partial=not is_whole)):
+            return 0, not match.partial
+        may_be_cut = not (is_whole and text.endswith(b"`"))  # a last backtick is inline code, and no fence
+        while match := self.later.search(text, start, partial=not is_whole):
+            if match.partial or _ONLY_CALLS.fullmatch(text, match.start("calls"), partial=may_be_cut):
+                return match.start(), is_whole
+            start = match.end()
+        return len(text), False
 
 
 def _control_markers(vocabulary: Vocabulary) -> list[int]:
@@ -45,13 +68,13 @@ class ToolCallDecoder:
 
     def __init__(
         self,
-        opening: regex.Pattern[bytes],
+        patterns: CallPatterns,
         free: TextDecoder,
         start_calls: Callable[[int], Decoder],
         answer: Decoder | None = None,
     ) -> None:
         self.calls_at: int | None = None  # the offset in `text` at which the calls begin
-        self._opening, self._start_calls, self._answer = opening, start_calls, answer
+        self._patterns, self._start_calls, self._answer = patterns, start_calls, answer
         self._free = free
         self._markers = _control_markers(free.vocabulary)
         self._free_mask = free.mask() | free.vocabulary.packed(self._markers)
@@ -96,11 +119,10 @@ class ToolCallDecoder:
             self._call(len(self._said))
             return True
         free.offer(pick)
-        match = self._opening.search(bytes(free.text), len(self._said), partial=True)
-        start = match.start() if match else len(free.text)
+        start, is_call = self._patterns.find(bytes(free.text), len(self._said), free.is_done)
         if self._answer and start:
             self._document = self._answer
-        elif match and not match.partial:
+        elif is_call:
             self._call(start)
         elif self._answer and free.is_done:
             self._document = self._answer
