@@ -107,12 +107,11 @@ class Engine:
 
     def _generate(self, request: Request, prompt: Prompt) -> Result:
         runtime = self._runtime
-        ((_, sequence),) = runtime.run([(None, runtime.sequence(runtime.prepare(request), prompt))], 1)
+        ((_, sequence),) = runtime.run([(None, runtime.single(request, prompt))], 1)
         return sequence.result()
 
     def _sequence(self, schema: Any, prompt: Prompt, keywords: Mapping[str, Any]) -> Sequence:
-        runtime = self._runtime
-        return runtime.sequence(runtime.prepare(parse_request(schema, _with_one_seed(keywords))), prompt)
+        return self._runtime.single(parse_request(schema, _with_one_seed(keywords)), prompt)
 
     def _sequences(
         self, prepared: Prepared, prompts: Iterator[Prompt], seeds: Iterator[Any] | None

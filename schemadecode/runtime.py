@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import logging
+import time
 from bisect import bisect_right
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass, replace
@@ -18,7 +19,7 @@ from .decoding.start import Form, start_decoder
 from .devices import spare_memory
 from .errors import InputError, SchemaDecodeError, SettingsError, concerning
 from .grammar.compiled import Compiled, compile_for_writing
-from .models.prompts import Encoded, Prompt, encode, source_of
+from .models.prompts import Encoded, Prompt, as_messages, encode, source_of
 from .models.protocol import Model, Runner
 from .request import FREE_TEXT, Request
 from .sampling.dispatch import choose_kernel, load_kernel
@@ -38,6 +39,7 @@ Tag = TypeVar("Tag")
 # With no `cache_tokens`, a request this long always fits, and this many blocks outlive their requests.
 _LEAST_CACHE_TOKENS, _IDLE_BLOCKS = 32_768, 256
 _MOST_FOR_EXAMPLES = 0.8  # of the context
+_USUAL_TOKEN_LENGTH = 6  # characters, at most
 _TURN_TOKENS = 16  # more than a template puts round a message
 
 Examples = tuple[tuple[str, str], ...]  # each text with its answer
@@ -94,14 +96,23 @@ class Runtime:
 
     def sequence(self, prepared: Prepared, prompt: Prompt, settings: Generation | None = None) -> Sequence:
         """A prompt that cannot be used gives a sequence that holds the error."""
-        settings = settings or prepared.request.settings
+        settings, started = settings or prepared.request.settings, time.monotonic()
         try:
             tokens, counted = self._encode(prepared, prompt, settings)
             limit, source = self.limit_after(tokens), _source(prompt, settings)
             decoder = start_decoder(prepared.form, settings, counted, limit, source)
         except SchemaDecodeError as error:
             return refused(error)
-        return Sequence(tokens, decoder, settings.seed, settings.timeout)
+        return Sequence(tokens, decoder, settings.seed, settings.timeout, created=started)
+
+    def single(self, request: Request, prompt: Prompt) -> Sequence:
+        """`prepare` and `sequence`, within the request's timeout."""
+        timeout, started = request.settings.timeout, time.monotonic()
+        if timeout is None:
+            return self.sequence(self.prepare(request), prompt)
+        sequence = calls.within(timeout, lambda: self.sequence(self.prepare(request), prompt))
+        sequence.created = started
+        return sequence
 
     def room(self, prepared: Prepared, prompt: Prompt, settings: Generation) -> float:
         """The tokens that a prompt leaves. Raises if no document fits them, whatever the source."""
@@ -140,7 +151,19 @@ class Runtime:
         if prepared.request.chat:  # its preface has already heeded the setting, and may hold tools
             settings = replace(settings, show_schema=True)
         with concerning("prompt"):
+            self._check_length(prompt)
             return encode(self.model, prompt, prepared.preface, settings, prepared.examples)
+
+    def _check_length(self, prompt: Prompt) -> None:
+        """A text far past the limit is judged by its start: tokenising takes 100 bytes a character."""
+        limit, messages = (
+            min(self.model.context, self.cache_tokens),
+            [] if prompt is None else as_messages(prompt, None),
+        )
+        text, length = "".join(message["content"] for message in messages), int(_USUAL_TOKEN_LENGTH * limit)
+        while 2 * length < len(text):
+            self.limit_after(self.model.chat.tokenize(text[:length])[:-_TURN_TOKENS], is_part=True)
+            length *= 2
 
     def _fitting(self, examples: Examples, settings: Generation) -> Examples:
         """Examples that would leave a document next to no room are cut down to half of the context."""
@@ -158,14 +181,16 @@ class Runtime:
         _log.warning("Only the first %d of %d examples fit the context", count, len(examples))
         return examples[:count]
 
-    def limit_after(self, prompt: list[int]) -> TokenLimit:
+    def limit_after(self, prompt: list[int], is_part: bool = False) -> TokenLimit:
         context = self.model.context
         if len(prompt) >= min(context, self.cache_tokens):
             limit = f"the model takes {context:,} with its output"
             if len(prompt) < context:
                 limit = f"the cache holds {self.cache_tokens:,} with its output: raise cache_tokens"
             with concerning("context"):
-                raise InputError(f"the prompt is too long: it has {len(prompt):,} tokens, and {limit}")
+                raise InputError(
+                    f"the prompt is too long: it has {'over ' * is_part}{len(prompt):,} tokens, and {limit}"
+                )
         if self.cache_tokens < context:
             return TokenLimit(self.cache_tokens - len(prompt), f"cache_tokens={self.cache_tokens}")
         return TokenLimit(context - len(prompt), "the model's context window")

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncGenerator, Generator, Iterable
+import threading
+from collections.abc import AsyncGenerator, Callable, Generator, Iterable
+from concurrent.futures import Future, wait
 from itertools import takewhile
 from queue import SimpleQueue
 from typing import TypeVar
 
 from ..decoding.snapshot import Snapshot
+from ..errors import DeadlineError
 from .loop import Loop
 from .sequence import Sequence
 
@@ -69,6 +72,22 @@ def run(
             loop.abort(sequence)
     if failure:
         raise failure
+
+
+def within(timeout: float, work: Callable[[], Tag]) -> Tag:
+    """Work cannot be stopped, so if it is late it is left to end on a thread of its own."""
+    future: Future[Tag] = Future()
+
+    def attempt() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=attempt, name="schemadecode-prepare", daemon=True).start()
+    if not wait([future], min(timeout, threading.TIMEOUT_MAX)).done:
+        raise DeadlineError(f"no answer within timeout={timeout:g} s")
+    return future.result()
 
 
 def _snapshot(sequence: Sequence) -> Snapshot | None:
