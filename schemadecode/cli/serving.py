@@ -34,11 +34,14 @@ def serve(
     closed_finish_reason: Annotated[
         str, Option(help="stop or length, for a document that was closed to fit its budget.")
     ] = Config.closed_finish_reason,
+    shutdown_seconds: Annotated[
+        int, Option(help="How long running requests may go on after SIGTERM.")
+    ] = Config.shutdown_seconds,
     cache_tokens: Annotated[int | None, Option(help="The KV cache's size.  [default: by the memory]")] = None,
     device: options.Device = None,
     dtype: options.Dtype = None,
 ) -> None:
-    """Serve a model over OpenAI's chat completions API."""
+    """Serve a model over OpenAI's chat completions and Responses APIs."""
     if missing := [name for name in _PACKAGES if not find_spec(name)]:
         raise SettingsError(
             f"serve needs the extra `server` ({missing[0]} is missing): pip install '.[server]'"
@@ -51,6 +54,7 @@ def serve(
         max_body_bytes=max_body_bytes,
         reasoning_end=reasoning_end,
         closed_finish_reason=closed_finish_reason,
+        shutdown_seconds=shutdown_seconds,
     )
     from ..engine import AsyncEngine
     from ..server.running import listen, run

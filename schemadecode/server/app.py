@@ -47,8 +47,10 @@ def create_app(engine: AsyncEngine, config: Config) -> Starlette:
     async def report(request: Request) -> Response:
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
+    completions = Completions(runtime_of(engine), config, metrics)
     routes = [
-        Route("/v1/chat/completions", Completions(runtime_of(engine), config, metrics), methods=["POST"]),
+        Route("/v1/chat/completions", completions, methods=["POST"]),
+        Route("/v1/responses", completions, methods=["POST"]),
         Route("/v1/models", models),
         Route("/v1/models/{name:path}", model),
         Route("/health", health),
@@ -62,7 +64,7 @@ def create_app(engine: AsyncEngine, config: Config) -> Starlette:
 
 async def _no_route(request: Request, error: Any) -> Response:
     asked = f"{request.method} {request.scope['path'][:200]}"
-    message = f"there is no route {asked}: chats go to POST /v1/chat/completions"
+    message = f"there is no route {asked}: chats go to POST /v1/chat/completions or /v1/responses"
     response = error_response(ApiError(message, status=error.status_code))
     response.headers.update(error.headers or {})
     return response

@@ -1,4 +1,4 @@
-"""The life of one chat request: admission, preparing, the reply, and a client that goes away."""
+"""The life of one request, to either API: admission, preparing, the reply, and a client that goes away."""
 
 from __future__ import annotations
 
@@ -6,29 +6,36 @@ import asyncio
 import json
 import logging
 import time
-from collections.abc import AsyncGenerator, Awaitable, Coroutine, Iterator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, contextmanager
+from functools import partial
 from typing import Any
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
+from ..errors import DeadlineError
 from ..runtime import Runtime
 from .config import Config
 from .errors import ApiError, as_api_error
 from .metrics import Metrics
 from .replies.reply import Reply
+from .replies.responses import ResponseReply
 from .requests.parsing import parse_body
 from .requests.planning import Plan, plan_for
+from .requests.responses import in_own_terms, parse_response_body
+from .requests.shapes import ChatRequest
 
 _log = logging.getLogger(__name__)
 
-_BODY_PAUSE_SECONDS = 30
+PAUSE_SECONDS = 30  # for which a client may send none of its body, or read none of its reply
 _CLIENT_LEFT = 499  # nginx's status for it; only the metrics see it
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
 _STREAM_HEADERS = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+
+Shaping = Callable[[Reply], Reply | ResponseReply]
 
 
 def error_response(error: ApiError) -> Response:
@@ -46,17 +53,22 @@ class Completions:
         metrics.active.set_function(lambda: self._active)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        is_response = scope["path"].endswith("/responses")
         try:
             body = await self._read(Request(scope, receive))
             with self._admitted():
                 started = time.monotonic()
                 # A thread cannot be stopped, so the request keeps its place even if its client has left.
-                plan = await asyncio.wrap_future(self._planners.submit(self._plan, body))
-                status = await _while_connected(self._reply(plan, started, scope, receive, send), receive)
+                request, shaped = await self._in_thread(_parsed, body, is_response)
+                plan = await self._in_thread(
+                    plan_for, request, self._runtime, self._config, started, timeout=request.timeout
+                )
+                replying = self._reply(plan, shaped, started, scope, receive, partial(_send_promptly, send))
+                status = await _while_connected(replying, receive)
         except ClientDisconnect:
             status = _CLIENT_LEFT
         except Exception as error:
-            failure = _logged(error)
+            failure = in_own_terms(_logged(error)) if is_response else _logged(error)
             status = failure.status
             await error_response(failure)(scope, receive, send)
         self._metrics.requests.labels(status).inc()
@@ -85,18 +97,26 @@ class Completions:
         finally:
             self._active -= 1
 
-    def _plan(self, body: bytes) -> Plan:
-        return plan_for(parse_body(body), self._runtime, self._config)
+    async def _in_thread(
+        self, work: Callable[..., Any], *arguments: Any, timeout: float | None = None
+    ) -> Any:
+        future = asyncio.wrap_future(self._planners.submit(work, *arguments))
+        if not (await asyncio.wait([future], timeout=timeout))[0]:
+            future.cancel()
+            raise DeadlineError(f"no answer within timeout={timeout:g} s")
+        return future.result()
 
-    async def _reply(self, plan: Plan, started: float, scope: Scope, receive: Receive, send: Send) -> int:
+    async def _reply(
+        self, plan: Plan, shaped: Shaping, started: float, scope: Scope, receive: Receive, send: Send
+    ) -> int:
         reply = Reply(plan, self._runtime)
         failures: list[ApiError] = []
         if plan.request.stream:
-            async with aclosing(_events(reply, failures)) as events:
+            async with aclosing(_events(shaped(reply), failures)) as events:
                 response = StreamingResponse(events, 200, _STREAM_HEADERS, "text/event-stream")
                 await response.stream_response(send)
         else:
-            await JSONResponse(await reply.whole())(scope, receive, send)
+            await JSONResponse(await shaped(reply).whole())(scope, receive, send)
         if failures:
             return failures[0].status
         self._metrics.seconds.observe(time.monotonic() - started)
@@ -106,12 +126,27 @@ class Completions:
         return 200
 
 
+def _parsed(body: bytes, is_response: bool) -> tuple[ChatRequest, Shaping]:
+    if not is_response:
+        return parse_body(body), lambda reply: reply
+    request, repeated, origins = parse_response_body(body)
+    return request, lambda reply: ResponseReply(reply, repeated, origins)
+
+
+async def _send_promptly(send: Send, message: Message) -> None:
+    """A client that has stopped reading would otherwise keep its place for ever."""
+    try:
+        await asyncio.wait_for(send(message), PAUSE_SECONDS)
+    except asyncio.TimeoutError:
+        raise ClientDisconnect from None
+
+
 async def _promptly(piece: Awaitable[bytes]) -> bytes:
     """A client that stalls in mid-body would otherwise keep the server from stopping."""
     try:
-        return await asyncio.wait_for(piece, _BODY_PAUSE_SECONDS)
+        return await asyncio.wait_for(piece, PAUSE_SECONDS)
     except asyncio.TimeoutError:
-        message = f"no more of the body came for {_BODY_PAUSE_SECONDS:g} seconds"
+        message = f"no more of the body came for {PAUSE_SECONDS:g} seconds"
         raise ApiError(message, None, "body_timeout", 408) from None
 
 
@@ -122,7 +157,7 @@ def _logged(error: Exception) -> ApiError:
     return failure
 
 
-async def _events(reply: Reply, failures: list[ApiError]) -> AsyncGenerator[str]:
+async def _events(reply: Reply | ResponseReply, failures: list[ApiError]) -> AsyncGenerator[str]:
     """Once a stream has begun, its status has gone out. An error is then an event, on which clients raise."""
     try:
         async with aclosing(reply.chunks()) as chunks:
@@ -130,13 +165,15 @@ async def _events(reply: Reply, failures: list[ApiError]) -> AsyncGenerator[str]
                 yield _event(chunk)
     except Exception as error:
         failures.append(_logged(error))
-        yield _event(failures[0].body)
-    yield "data: [DONE]\n\n"
+        yield _event(reply.failure(failures[0]))
+    if isinstance(reply, Reply):
+        yield "data: [DONE]\n\n"
 
 
 def _event(data: dict[str, Any]) -> str:
     # In ASCII, since some clients split lines at U+2028 and its kin.
-    return f"data: {json.dumps(data, separators=(',', ':'))}\n\n"
+    name = f"event: {data['type']}\n" if "type" in data else ""
+    return f"{name}data: {json.dumps(data, separators=(',', ':'))}\n\n"
 
 
 async def _while_connected(work: Coroutine[Any, Any, int], receive: Receive) -> int:

@@ -17,12 +17,14 @@ class Config:
     max_body_bytes: int = 2_000_000
     reasoning_end: str | None = None
     closed_finish_reason: str = "stop"
+    shutdown_seconds: int = 30
 
     def __post_init__(self) -> None:
         if self.max_tokens is not None:
             check_count("--max-tokens", self.max_tokens)
         check_count("--max-requests", self.max_requests)
         check_count("--max-body-bytes", self.max_body_bytes)
+        check_count("--shutdown-seconds", self.shutdown_seconds, 0)
         check_choice("--closed-finish-reason", self.closed_finish_reason, "stop", "length")
         for name in ("served_name", "api_key", "reasoning_end"):
             # An unset shell variable must not leave the server open.

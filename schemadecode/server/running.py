@@ -18,6 +18,7 @@ from ..errors import SchemaWarning, SettingsError
 from ..models.prompts import Encoded
 from ..settings import Generation
 from .app import create_app
+from .completions import PAUSE_SECONDS
 from .config import Config
 
 _log = logging.getLogger(__name__)
@@ -38,6 +39,8 @@ def listen(host: str, port: int) -> socket.socket:
     except (OSError, TypeError) as error:
         raise SettingsError(f"cannot listen on {host}, port {port}: {error}") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio sets it only on its own sockets
+    if hasattr(socket, "TCP_USER_TIMEOUT"):  # or a connection whose client never reads would stay open
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, 2000 * PAUSE_SECONDS)
     return listener
 
 
@@ -56,12 +59,13 @@ def create_server(engine: AsyncEngine, config: Config) -> uvicorn.Server:
         log_config=None,
         access_log=False,
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=config.shutdown_seconds,
     )
     return uvicorn.Server(settings)
 
 
 def run(engine: AsyncEngine, config: Config, listener: socket.socket) -> None:
-    """Serves until SIGTERM or Ctrl-C, and returns once the running requests have finished."""
+    """Serves until SIGTERM or Ctrl-C, and returns once the running requests have finished or been cut off."""
     server = create_server(engine, config)
     _tune_interpreter()
     # uvicorn raises the signal again when it has finished, which by default would end the process at once.

@@ -28,6 +28,7 @@ _JOINED = regex.compile(
 )
 _SPACE = regex.compile(r"\s+")
 
+BREAK = "\uffff"  # between the texts of a source that has several. No passage crosses it
 _ENOUGH_PLACES = 16
 
 _Node = tuple[int, Regex]  # an offset in the source, and what a field's own language still allows
@@ -40,7 +41,7 @@ def flattened(text: str) -> str:
 class Passages:
     def __init__(self, source: str) -> None:
         self.source = source
-        words = [match.span() for match in _WORD.finditer(source)]
+        words = [match.span() for match in _WORD.finditer(source) if match[0] != BREAK]
         self._starts = frozenset(start for start, _ in words)
         if not source.isascii():
             self._starts |= {at for match in _JOINED.finditer(source) for at in match.starts(1)}
@@ -75,7 +76,7 @@ class Passages:
 
     def moves(self, place: int) -> list[tuple[str, int]]:
         """The characters that may be written at an offset, and the offset that each leads to."""
-        if place == len(self.source):
+        if place == len(self.source) or self.source[place] == BREAK:
             return []
         character, end = self.source[place], self._spaces.get(place)
         if end is None or self.source[place:end] == " ":

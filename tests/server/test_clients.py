@@ -133,4 +133,4 @@ def test_the_manuals_snippets_run(live, capsys):
         code.replace("http://127.0.0.1:8000/v1", live.url).replace('"smol"', '"tiny"'),
         {"__name__": "snippet"},
     )
-    assert len(re.findall(r"^name=.* age=-?\d+", capsys.readouterr().out, re.MULTILINE)) == 4
+    assert len(re.findall(r"^name=.* age=-?\d+", capsys.readouterr().out, re.MULTILINE)) == 5

@@ -144,7 +144,7 @@ def test_models_and_routes(live):
         with pytest.raises(openai.NotFoundError) as caught:
             ask()
         assert (caught.value.code, caught.value.param) == ("model_not_found", "model")
-    assert "/v1/chat/completions" in refusal(live.http.post(f"{live.url}/responses"), 404)["message"]
+    assert "/v1/chat/completions" in refusal(live.http.post(f"{live.url}/embeddings"), 404)["message"]
     refusal(live.http.get(f"{live.url}/chat/completions"), 405)
 
 

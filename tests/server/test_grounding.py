@@ -75,3 +75,28 @@ def test_a_passage_that_two_fields_want_is_settled_as_in_the_library(serve, want
     reply = serve(engine).create(messages=CHAT, stream=stream, **fields)
     parts = [chunk.choices[0].delta for chunk in reply] if stream else [reply.choices[0].message]
     assert "".join(part.content or "" for part in parts) == expected.text
+
+
+@pytest.mark.parametrize(("role", "index"), [("system", 0), ("user", 1)])
+def test_another_message_can_be_quoted_and_the_span_says_which(saying, role, index):
+    chat = [
+        {"role": "system", "content": "Be brief."},
+        {"role": "user", "content": "Hi"},
+        *CHAT[1:2],
+        {"role": "user", "content": "Where?"},
+    ]
+    chat[index] = {"role": role, "content": " We are in Oslo"}
+    choice = saying('{"city": "Oslo"}').choice(
+        messages=chat, response_format=as_format(CITY), extra_body={"grounded": True}
+    )
+    assert (choice.schemadecode["spans"], choice.schemadecode["span_messages"]) == (
+        {"/city": [11, 15]},
+        {"/city": index},
+    )
+
+
+def test_no_quote_runs_from_one_message_into_another(live):
+    chat = [{"role": "system", "content": "a b "}, {"role": "user", "content": "c d "}]
+    fields = {"n": 16, "temperature": 2, "seed": 0, "extra_body": {"grounded": True}}
+    choices = live.create(messages=chat, response_format=as_format({"type": "string"}), **fields).choices
+    assert {json.loads(each.message.content) for each in choices} <= {"a", "b", "a b", "c", "d", "c d"}

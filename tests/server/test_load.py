@@ -18,6 +18,7 @@ import torch
 
 from schemadecode import Engine, runtime
 from schemadecode.engine import runtime_of
+from schemadecode.server import completions
 from tests.conftest import ROOT
 from tests.server.live import HELLO, PET, Live, as_format, eventually
 from tests.tiny import Scripted
@@ -167,3 +168,42 @@ def test_good_requests_are_answered_among_bad_ones_and_dropped_connections(live,
     monkeypatch.syspath_prepend(ROOT / "eval")
     soak = runpy.run_path(str(ROOT / "eval" / "check_server.py"))["soak"]
     assert set(soak(live.url, "tiny", range(80), clients=8)) == {"good", "bad", "dropped"}
+
+
+@pytest.mark.slow
+def test_a_client_that_stops_reading_loses_its_place(serve, engine, monkeypatch):
+    monkeypatch.setattr(completions, "PAUSE_SECONDS", 1)
+    server = serve(engine, max_requests=1, shutdown_seconds=1)
+    fields = {"n": 16, "logprobs": True, "top_logprobs": 20, "max_tokens": 300, "logit_bias": {"0": -100}}
+    body = json.dumps({"model": "tiny", "messages": HELLO, "stream": True, **fields})
+    with socket.socket() as connection:
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
+        connection.connect(("127.0.0.1", server.client.base_url.port))
+        head = f"POST /v1/chat/completions HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n"
+        connection.sendall((head + body).encode())
+        eventually(lambda: server.metric("requests_total", status="499") == 1)
+        assert server.create(max_tokens=1).choices
+
+
+def test_a_prompt_far_past_the_context_is_refused_by_its_start(live, engine, monkeypatch):
+    chat, lengths = runtime_of(engine).model.chat, []
+    ids = chat._tokenizer.ids
+    monkeypatch.setattr(
+        chat._tokenizer, "ids", lambda text, *rest: lengths.append(len(text)) or ids(text, *rest)
+    )
+    response = live.post(messages=[{"role": "user", "content": "cat sat " * 200_000}])
+    assert response.json()["error"]["code"] == "context_length_exceeded"
+    assert sum(lengths) < 50_000
+
+
+def test_a_timeout_covers_the_preparing(live, engine, monkeypatch):
+    released, compile_now = threading.Event(), runtime.compile_for_writing
+    monkeypatch.setattr(
+        runtime, "compile_for_writing", lambda *given: released.wait(60) and compile_now(*given)
+    )
+    try:
+        assert live.post(response_format=as_format(PET), timeout=0.05).status_code == 408
+        with pytest.raises(TimeoutError):
+            engine.generate(PET, timeout=0.05)
+    finally:
+        released.set()

@@ -13,6 +13,13 @@ from tests.tiny import make_model, make_tokenizer
 
 OSLO, REX = ("weather", {"city": 'Oslo "}]'}), ("adopt", {"name": "Rex", "age": 3})
 REX_TEXT = json.dumps(REX[1])
+SHOWN = [
+    'A job:\n```json\n{"name": "build", "parameters": {}}\n```',
+    'So:\n```json\n{"name": "weather", "arguments": {}}\n```\nSee?',
+    'Write `{"name": "weather", "arguments": {}}`',
+    "Qwen writes <tool_call> first.",
+    '{"arguments": {"a": 1}, "name": "build"}',
+]
 
 
 def calls_of(message):
@@ -68,7 +75,7 @@ def test_only_the_chosen_tools_are_called(saying):
     assert (choice.message.tool_calls, choice.finish_reason) == (None, "stop")
 
 
-@pytest.mark.parametrize("text", ["It is sunny.", "[1] is {a}", " ", "[", REX_TEXT, "<tool"])
+@pytest.mark.parametrize("text", ["It is sunny.", "[1] is {a}", " ", "[", REX_TEXT, "<tool", *SHOWN])
 def test_auto_leaves_an_answer_as_it_is(saying, text):
     choice = saying(text).choice(tools=TOOLS)
     assert (choice.message.content, choice.message.tool_calls, choice.finish_reason) == (text, None, "stop")
@@ -88,6 +95,7 @@ def test_an_answer_beside_tools_fits_the_response_format(saying, text):
         '{"name": "weather", "arguments": {"town": 1}}',
         '\n```json\n[\n  {"name":"weather"',
         '[{"name": "no_such_tool", "arguments": {}}]',
+        '[{"arguments": {"city": "a}"}, "name": "weather"}]',
         "<tool_call>weather(Oslo)",
     ],
 )
@@ -182,9 +190,27 @@ def test_results_go_back_to_the_model(saying):
     results = [{"role": "tool", "tool_call_id": call.id, "content": 'a "b"'} for call in first.tool_calls]
     history = [*HELLO, first.to_dict(), *results, {"role": "user", "content": "So?"}]
     assert saying("Done.").choice(tools=TOOLS, messages=history).message.content == "Done."
-    returned = json.dumps([{"name": name, "result": 'a "b"'} for name in ("weather", "adopt")])
+    returned = json.dumps(
+        [{"name": name, "arguments": each, "result": 'a "b"'} for name, each in (OSLO, REX)]
+    )
     assert as_turns([Message.model_validate(each) for each in history]) == [
         {"role": "user", "content": "Hello"},
         {"role": "assistant", "content": as_calls(OSLO, REX)},
         {"role": "user", "content": f"The tools returned:\n{returned}\n\nSo?"},
     ]
+
+
+def test_a_result_is_shown_with_its_own_call_whatever_the_order_and_the_ids():
+    def turn(*calls):
+        made = [{"id": key, "function": {"name": name, "arguments": "{}"}} for key, name in calls]
+        return {"role": "assistant", "tool_calls": made}
+
+    def shown(*messages):
+        turns = as_turns([Message.model_validate(each) for each in [*HELLO, *messages]])
+        results = [json.loads(each["content"].splitlines()[1]) for each in turns[2::2]]
+        return [(each["name"], each["result"]) for some in results for each in some]
+
+    a, b = ({"role": "tool", "tool_call_id": key, "content": key.upper()} for key in "ab")
+    assert shown(turn(("a", "read"), ("b", "wipe")), b, a) == [("read", "A"), ("wipe", "B")]
+    assert shown(turn(("a", "read")), a, turn(("a", "wipe")), a) == [("read", "A"), ("wipe", "A")]
+    assert shown(turn(("a", "read"), ("a", "wipe")), a, a) == [("read", "A"), ("wipe", "A")]

@@ -97,5 +97,6 @@ class Choice:
         if ran_out and (not is_document or self._plan.closed_finish_reason == "length"):
             reason = "length"
         ours = {name: getattr(result, name) for name in NOTES}
+        ours |= self._plan.source.located(result.spans)
         ours |= {"closed": self.is_closed, "closed_at": result.closed, "warnings": self._plan.warnings}
         return {"finish_reason": reason, "schemadecode": ours}

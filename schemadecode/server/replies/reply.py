@@ -9,13 +9,14 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
 from ...runtime import Runtime
+from ..errors import ApiError
 from ..requests.planning import Plan
 from .choices import Choice, Json
 
 
 class Reply:
     def __init__(self, plan: Plan, runtime: Runtime) -> None:
-        self._plan = plan
+        self._plan, self.model = plan, plan.request.model
         self.choices = [Choice(index, plan, runtime) for index in range(len(plan.sequences))]
         self._head = {
             "id": f"chatcmpl-{secrets.token_hex(12)}",
@@ -33,6 +34,8 @@ class Reply:
             "completion_tokens": completion,
             "total_tokens": prompt + completion,
             "completion_tokens_details": {"reasoning_tokens": reasoning},
+            # LangChain drops a choice's own fields, and keeps these.
+            "closed_documents": sum(choice.is_closed for choice in self.choices),
         }
 
     async def chunks(self) -> AsyncGenerator[Json]:
@@ -45,7 +48,7 @@ class Reply:
                 "finish_reason": None,
             }
             yield head | {"choices": [opening]}
-        async with aclosing(self._merged()) as parts:
+        async with aclosing(self.parts()) as parts:
             async for part in parts:
                 yield head | {"choices": [part]}
         if self._plan.request.stream_options.include_usage:
@@ -53,13 +56,17 @@ class Reply:
 
     async def whole(self) -> Json:
         parts: list[list[Json]] = [[] for _ in self.choices]
-        async with aclosing(self._merged()) as merged:
+        async with aclosing(self.parts()) as merged:
             async for part in merged:
                 parts[part["index"]].append(part)
         choices = [_joined(own, self._plan.request.logprobs) for own in parts]
         return self._head | {"object": "chat.completion", "choices": choices, "usage": self.usage}
 
-    async def _merged(self) -> AsyncGenerator[Json]:
+    def failure(self, error: ApiError) -> Json:
+        """The event for an error."""
+        return error.body
+
+    async def parts(self) -> AsyncGenerator[Json]:
         """The chunks of all choices as they come. Leaving it frees their rows."""
         queue: asyncio.Queue[Json | Exception] = asyncio.Queue()
 

@@ -13,39 +13,53 @@ from .shapes import Message, ToolCall
 
 Turn = dict[str, str]
 
+# The tools' instruction asks for calls, so without this a small model makes the same one again.
+_GO_ON = "Use these results to answer in plain words. Call a tool only for something that is still missing."
 
-def as_turns(messages: list[Message]) -> list[Turn]:
-    """Calls are shown in the form that the model is to write, and their results as the user's turn."""
-    _check(messages)
-    names = {call.id: call.function.name for message in messages for call in message.tool_calls}
+
+def as_turns(messages: list[Message], may_answer: bool = False) -> list[Turn]:
+    """Calls are shown in the form that the model is to write, and their results as the user's turn.
+
+    `may_answer`: whether the reply may be free text.
+    """
+    answered = _calls_answered(messages)
     turns: list[Turn] = []
     follows_results = False
-    for are_results, run in groupby(messages, lambda message: message.role == "tool"):
-        alike = list(run)
-        added = [_results(alike, names)] if are_results else [_turn(message) for message in alike]
+    for are_results, run in groupby(range(len(messages)), lambda index: messages[index].role == "tool"):
+        indices = list(run)
+        if are_results:
+            indices.sort(key=lambda index: answered[index][0])
+            added = [_results([(answered[index][1], messages[index]) for index in indices])]
+        else:
+            added = [_turn(messages[index]) for index in indices]
         if follows_results and added[0]["role"] == "user":  # many templates want the roles to alternate
             turns[-1]["content"] += "\n\n" + added.pop(0)["content"]
         turns += added
         follows_results = are_results
+    if follows_results and may_answer:
+        turns[-1]["content"] += f"\n\n{_GO_ON}"
     return turns
 
 
-def last_user_text(messages: list[Message]) -> str:
-    return next((message.text for message in reversed(messages) if message.role == "user"), "")
-
-
-def _check(messages: list[Message]) -> None:
-    called: set[str] = set()
+def _calls_answered(messages: list[Message]) -> dict[int, tuple[int, ToolCall]]:
+    """For each result's index, its call and that call's place. An id means the latest turn that has it."""
+    waiting: dict[str, list[tuple[int, ToolCall]]] = {}
+    answered, count = {}, 0
     for index, message in enumerate(messages):
         place = f"messages[{index}]"
         if message.content is None and message.role != "assistant":
             raise ApiError(f"{place}.content: it is required", f"{place}.content")
         if message.tool_calls and message.role != "assistant":
             raise ApiError(f"{place}.tool_calls: only the assistant calls tools", f"{place}.tool_calls")
-        if message.role == "tool" and message.tool_call_id not in called:
-            param = f"{place}.tool_call_id"
-            raise ApiError(f"{param}: it must be the id of a call in an earlier message", param)
-        called.update(call.id for call in message.tool_calls)
+        if message.role == "tool":
+            if not (calls := waiting.get(message.tool_call_id or "")):
+                param = f"{place}.tool_call_id"
+                raise ApiError(f"{param}: it must be the id of a call in an earlier message", param)
+            answered[index] = calls.pop(0) if len(calls) > 1 else calls[0]
+        waiting |= {call.id: [] for call in message.tool_calls}
+        for call in message.tool_calls:
+            waiting[call.id].append((count := count + 1, call))
+    return answered
 
 
 def _turn(message: Message) -> Turn:
@@ -65,7 +79,7 @@ def _call(call: ToolCall) -> dict[str, Any]:
     return {"name": call.function.name, "arguments": arguments}
 
 
-def _results(messages: list[Message], names: dict[str, str]) -> Turn:
+def _results(results: list[tuple[ToolCall, Message]]) -> Turn:
     # As JSON strings, so that one result cannot pose as another.
-    results = [{"name": names[message.tool_call_id or ""], "result": message.text} for message in messages]
-    return {"role": "user", "content": f"The tools returned:\n{json.dumps(results, ensure_ascii=False)}"}
+    shown = [_call(call) | {"result": message.text} for call, message in results]
+    return {"role": "user", "content": f"The tools returned:\n{json.dumps(shown, ensure_ascii=False)}"}

@@ -39,40 +39,52 @@ _CONTROL = re.compile(r"[\x00-\x1f]")
 
 
 def parse_body(body: bytes) -> ChatRequest:
+    return parse_fields(fields_of(body))
+
+
+def fields_of(body: bytes) -> dict[str, Any]:
+    """Without those that can have no effect."""
     try:
         given = from_json(body, allow_inf_nan=False)
     except ValueError as error:
         raise ApiError(f"the body is not valid JSON: {error}") from error
     if not isinstance(given, dict):
         raise ApiError("the body must be a JSON object")
-    fields = {
+    return {
         name: value
         for name, value in given.items()
         if name not in _IMMATERIAL and value not in (None, _DEFAULTS.get(name))
     }
+
+
+def parse_fields(fields: dict[str, Any]) -> ChatRequest:
     for name in fields:
         if name not in ChatRequest.model_fields:
-            raise _unsupported(name[:200])
+            raise unsupported(name[:200])
     try:
         request = ChatRequest.model_validate(fields)
     except ValidationError as error:
-        raise _refusal(error) from error
+        raise refusal(error) from error
     _check_pairs(request)
     return request
 
 
-def _unsupported(param: str) -> ApiError:
+def unsupported(param: str) -> ApiError:
     return ApiError(
         f"{param}: this server does not support it, so leave it out", param, "unsupported_parameter"
     )
 
 
-def _refusal(error: ValidationError) -> ApiError:
+def refusal(error: ValidationError, *place: str | int) -> ApiError:
     fault = error.errors(include_url=False, include_context=False, include_input=False)[0]
-    steps = [f"[{step}]" if isinstance(step, int) else f".{step}" for step in fault["loc"] if step != "[key]"]
+    steps = [
+        f"[{step}]" if isinstance(step, int) else f".{step}"
+        for step in (*place, *fault["loc"])
+        if step != "[key]"
+    ]
     param = "".join(steps).removeprefix(".")[:200]
     if fault["type"] in ("extra_forbidden", "none_required"):
-        return _unsupported(param)
+        return unsupported(param)
     if fault["type"] == "missing":
         return ApiError(f"{param}: it is required", param, "missing_required_parameter")
     return ApiError(f"{param}: {fault['msg'].removeprefix('Value error, ')}", param, "invalid_value")

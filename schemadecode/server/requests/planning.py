@@ -10,12 +10,14 @@ from ...runtime import Runtime
 from ...scheduling.sequence import Sequence
 from ...schema.load.schema_text import SchemaText
 from ...schema.loading import load
+from ...schema.quote import KEYWORD
 from ...settings import Limits
 from ..config import Config
 from ..errors import ApiError, blamed, blaming, unknown_model
-from .history import as_turns, last_user_text
+from .history import as_turns
 from .settings import seed_for, settings_for
 from .shapes import ChatRequest
+from .source import Source
 from .tools import tools_for
 
 _SCHEMA_PARAM = "response_format.json_schema.schema"
@@ -27,31 +29,42 @@ class Plan:
     request: ChatRequest
     sequences: list[Sequence]  # one for each choice
     closed_finish_reason: str
+    source: Source
     warnings: list[str]  # about keywords that have no effect
 
 
-def plan_for(body: ChatRequest, runtime: Runtime, config: Config) -> Plan:
+def plan_for(body: ChatRequest, runtime: Runtime, config: Config, started: float) -> Plan:
     if body.model != config.served_name:
         raise unknown_model(body.model, config.served_name)
-    request, warnings = _as_request(body, runtime, config)
+    request, source, warnings = _as_request(body, runtime, config)
     try:
         prepared = runtime.prepare(request)
-        first = runtime.sequence(prepared, as_turns(body.messages))
+        first = runtime.sequence(
+            prepared,
+            as_turns(
+                body.messages, may_answer=prepared.form.document is None and not body.tool_choice.demands_call
+            ),
+        )
         if first.error:
             raise first.error
     except SchemaDecodeError as error:
         raise _refusal(error, body) from error
+    first.created = started  # a timeout covers the whole request
     if prepared.form.document:
         warnings += [f"{_SCHEMA_PARAM}: {finding}" for finding in prepared.compiled.schema.warnings]
     sequences = [first.twin(seed_for(body, index)) for index in range(body.n)]
-    return Plan(body, sequences, body.closed_finish_reason or config.closed_finish_reason, warnings)
+    return Plan(body, sequences, body.closed_finish_reason or config.closed_finish_reason, source, warnings)
 
 
-def _as_request(body: ChatRequest, runtime: Runtime, config: Config) -> tuple[Request, list[str]]:
+def _as_request(body: ChatRequest, runtime: Runtime, config: Config) -> tuple[Request, Source, list[str]]:
     settings, options = settings_for(body, config)
+    is_quoted = body.grounded or f'"{KEYWORD}":true' in body.model_dump_json(
+        include={"response_format", "tools", "refs"}
+    )
+    source = Source.of(body.messages, is_quoted) if body.source is None else Source(body.source)
     settings = replace(
         settings,
-        source=last_user_text(body.messages) if body.source is None else body.source,
+        source=source.text,
         chat_template_kwargs=runtime.model.chat.defused(settings.chat_template_kwargs),
     )
     tools, warnings = tools_for(body)
@@ -63,7 +76,7 @@ def _as_request(body: ChatRequest, runtime: Runtime, config: Config) -> tuple[Re
             ]
         schema = FREE_TEXT
     chat = ChatOptions(tools, outline, tuple(body.stop), body.top_logprobs if body.logprobs else None)
-    return Request(schema, settings, options, chat), warnings
+    return Request(schema, settings, options, chat), source, warnings
 
 
 def _schema(body: ChatRequest) -> tuple[SchemaText, str | None]:

@@ -1,0 +1,197 @@
+"""A request to the Responses API, as the chat request that means the same."""
+
+from __future__ import annotations
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, ConfigDict, Field, ValidationError
+
+from ..errors import ApiError
+from .parsing import fields_of, parse_fields, refusal
+from .shapes import ChatRequest, Echoed, Shape
+
+_STATE = ("store", "previous_response_id", "conversation", "background", "prompt")
+_DEFAULTS = {"background": False, "truncation": "disabled", "include": [], "top_logprobs": 0}
+# By the start of a chat's parameter, this API's.
+_PARAMS = {
+    r"messages\S*": "input",
+    r"response_format(\.json_schema)?": "text.format",
+    r"max_(completion_)?tokens": "max_output_tokens",
+    r"reasoning_effort": "reasoning.effort",
+    r"(tools\[\d+\]|tool_choice)\.function": r"\1",
+}
+_ONLY_IN_CHAT = {
+    "messages",
+    "response_format",
+    "n",
+    "max_tokens",
+    "max_completion_tokens",
+    "reasoning_effort",
+}
+_ONLY_IN_CHAT |= {"logprobs", "top_logprobs"}
+
+
+class _Part(Echoed):
+    type: Literal["input_text", "output_text", "refusal"]
+    text: str = ""
+    refusal: str = ""
+
+
+def _as_parts(content: Any) -> Any:
+    return [{"type": "input_text", "text": content}] if isinstance(content, str) else content
+
+
+_Content = Annotated[list[_Part], Field(fail_fast=True), BeforeValidator(_as_parts)]
+
+
+class _Item(Echoed):
+    type: Literal["message", "function_call", "function_call_output", "reasoning"] = "message"
+    role: Literal["system", "developer", "user", "assistant"] | None = None
+    content: Any = None  # a thought's parts are of other types
+    call_id: str | None = None
+    name: str | None = None
+    arguments: str | None = None
+    output: _Content | None = None
+
+
+class _Text(Shape):
+    format: dict[str, Any] = {"type": "text"}  # noqa: RUF012
+    verbosity: Literal["medium"] = "medium"
+
+
+class _Reasoning(Shape):
+    effort: str | None = None
+    summary: None = None
+
+
+class _Message(Echoed):
+    content: _Content
+
+
+def _as_items(given: Any) -> Any:
+    return [{"role": "user", "content": given}] if isinstance(given, str) else given
+
+
+class _Request(Shape):
+    """The fields that a chat request has in another form. The others are the same in both."""
+
+    model_config = ConfigDict(extra="allow")
+
+    input: Annotated[
+        list[_Item], Field(min_length=1, max_length=4096, fail_fast=True), BeforeValidator(_as_items)
+    ]
+    instructions: str | None = None
+    text: _Text = _Text()
+    reasoning: _Reasoning = _Reasoning()
+    max_output_tokens: int | None = Field(None, ge=1)
+    tools: list[dict[str, Any]] = Field([], max_length=128, fail_fast=True)
+    tool_choice: str | dict[str, Any] = "auto"
+
+
+def parse_response_body(body: bytes) -> tuple[ChatRequest, dict[str, Any], list[int | None]]:
+    """With the fields that a response repeats, and for each message its index in `input`."""
+    fields = {
+        name: value
+        for name, value in fields_of(body).items()
+        if name not in _DEFAULTS or value != _DEFAULTS[name]
+    }
+    for name in fields:
+        if name in _STATE:
+            message = f"{name}: this server stores nothing, so send the whole conversation in `input`"
+            raise ApiError(message, name, "unsupported_parameter")
+        if name in _ONLY_IN_CHAT:
+            raise ApiError(f"{name}: only chat completions have it", name, "unknown_parameter")
+    try:
+        given = _Request.model_validate(fields)
+    except ValidationError as error:
+        raise refusal(error) from error
+    messages, origins = _messages(given)
+    chat = {
+        "messages": messages,
+        "response_format": _nested(given.text.format, "json_schema"),
+        "max_completion_tokens": given.max_output_tokens,
+        "reasoning_effort": given.reasoning.effort,
+        "tools": [_tool(tool, index) for index, tool in enumerate(given.tools)],
+        "tool_choice": _tool_choice(given.tool_choice),
+    }
+    request = parse_fields((given.model_extra or {}) | chat)
+    repeated = given.model_dump(include={"instructions", "text", "max_output_tokens", "tools", "tool_choice"})
+    return (
+        request,
+        repeated | request.model_dump(include={"parallel_tool_calls", "temperature", "top_p"}),
+        origins,
+    )
+
+
+def in_own_terms(error: ApiError) -> ApiError:
+    """An error about the chat request, naming the parameter that the client sent."""
+    if error.code == "unknown_parameter":
+        return error
+    for pattern, own in _PARAMS.items():
+        if error.param and (match := re.match(pattern, error.param)):
+            param = match.expand(own) + error.param[match.end() :]
+            return ApiError(str(error).replace(error.param, param, 1), param, error.code, error.status)
+    return error
+
+
+def _messages(given: _Request) -> tuple[list[dict[str, Any]], list[int | None]]:
+    messages: list[dict[str, Any]] = [{"role": "system", "content": given.instructions}] * bool(
+        given.instructions
+    )
+    origins: list[int | None] = [None] * len(messages)
+    needed = {"message": ("role", "content"), "function_call": ("call_id", "name", "arguments")}
+    needed |= {"function_call_output": ("call_id", "output"), "reasoning": ()}
+    for index, item in enumerate(given.input):
+        for param in (f"input[{index}].{name}" for name in needed[item.type] if getattr(item, name) is None):
+            raise ApiError(f"{param}: it is required", param, "missing_required_parameter")
+        if item.type == "message":
+            messages.append({"role": item.role, "content": _joined(_content(item, index))})
+        elif item.type == "function_call_output":
+            messages.append(
+                {"role": "tool", "tool_call_id": item.call_id, "content": _joined(item.output or [])}
+            )
+        elif item.type == "function_call":
+            if not messages or messages[-1]["role"] != "assistant":
+                messages.append({"role": "assistant"})
+            call = {"id": item.call_id, "function": {"name": item.name, "arguments": item.arguments}}
+            messages[-1].setdefault("tool_calls", []).append(call)
+        origins += [index] * (len(messages) - len(origins))
+    return messages, origins
+
+
+def _content(item: _Item, index: int) -> list[_Part]:
+    try:
+        return _Message.model_validate({"content": item.content}).content
+    except ValidationError as error:
+        raise refusal(error, "input", index) from error
+
+
+def _joined(parts: list[_Part]) -> str:
+    return "\n".join(part.text or part.refusal for part in parts)
+
+
+def _nested(flat: dict[str, Any], kind: str) -> dict[str, Any]:
+    """A chat has a format's or a tool's settings under the name of its type."""
+    if flat.get("type") != kind:
+        return flat
+    return {"type": kind, kind: {name: value for name, value in flat.items() if name != "type"}}
+
+
+def _tool(tool: dict[str, Any], index: int) -> dict[str, Any]:
+    if tool.get("type") != "function":
+        param = f"tools[{index}].type"
+        message = (
+            f"{param}: this server has no built-in tools, such as {tool.get('type')!r:.100}: give functions"
+        )
+        raise ApiError(message, param, "unsupported_parameter")
+    return _nested(tool, "function")
+
+
+def _tool_choice(choice: str | dict[str, Any]) -> Any:
+    if isinstance(choice, str):
+        return choice
+    if choice.get("type") == "allowed_tools" and isinstance(choice.get("tools"), list):
+        tools = [_nested(each, "function") if isinstance(each, dict) else each for each in choice["tools"]]
+        return _nested(choice | {"tools": tools}, "allowed_tools")
+    return _nested(choice, "function")
