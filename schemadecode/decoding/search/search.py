@@ -91,7 +91,11 @@ class ValueSearch:
         verdict = self.leader.screen(pick)
         if verdict:
             self._steps += 1
-            self._current = self._take(Checkpoint(self._current, pick, pick.token), verdict) or self._current
+            following = self._take(Checkpoint(self._current, pick, pick.token), verdict)
+            if following is None:  # a guard has refused the side that we preferred
+                following = self._current.own()
+                following.decoder.take(pick, verdict)
+            self._current = following
             self._run()
         return verdict is not None
 

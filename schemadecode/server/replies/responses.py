@@ -77,8 +77,8 @@ class ResponseReply:
             **fields,
         }
         if part_type:
-            item["content"] = []
-            item.update({"role": "assistant"} if kind == "message" else {"summary": []})
+            own: Json = {"role": "assistant"} if kind == "message" else {"summary": []}
+            item |= {"content": [], **own}
         self._output.append(item)
         yield self._event("output_item.added", output_index=len(self._output) - 1, item=item)
         if part_type:
