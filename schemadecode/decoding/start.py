@@ -22,9 +22,13 @@ from .decoders.stops import StoppingDecoder
 from .decoders.tool_calls import CallPatterns, ToolCallDecoder
 from .evidence.context import Lessons
 from .evidence.values import Assessor
+from .grounding.source_copy import SpelledSource
 from .guards.budget import NO_LIMIT, TokenCounter, TokenLimit
+from .guards.items import Items, has_members_to_follow
+from .guards.novelty import Novelty
 from .protocol import Decoder
 from .search.policy import Policy
+from .search.repeats import RepeatSearch
 from .search.search import ValueSearch
 
 
@@ -39,6 +43,7 @@ class Form:
     chat: ChatOptions | None = None
     thought_end: str | None = None  # the model's own
     lessons: Lessons = field(default_factory=Lessons)  # of the document's worked examples
+    goes_back: bool = True  # False in another's loop, which cannot take tokens back
 
     def bound(self, readings: Readings) -> Form:
         with concerning("source"):
@@ -126,6 +131,7 @@ class _Answers:
         assessor = Assessor(self.readings, lessons, compiled.passages)
         for kind in compiled.reads:  # on the caller's thread, and not on the batch's
             getattr(self.readings, kind)
+        novelty = self._novelty(compiled, lessons) if self.settings.guards_loops else None
         with concerning(subject), concerning(_binding(limit, self.settings), BudgetError):
             decoder = JsonDecoder(
                 compiled,
@@ -136,8 +142,15 @@ class _Answers:
                 self.source,
                 assessor,
                 policy is not None,
+                novelty,
             )
-        return ValueSearch(decoder, policy) if policy else decoder
+        searched = ValueSearch(decoder, policy) if policy else decoder
+        return RepeatSearch(searched) if novelty and novelty.items and novelty.goes_back else searched
+
+    def _novelty(self, compiled: Compiled, lessons: Lessons) -> Novelty:
+        items = Items(SpelledSource(self.source) if self.source else None, not compiled.has_quotes)
+        is_followed = has_members_to_follow(compiled.nodes) and not lessons.repeats_items
+        return Novelty(compiled.vocabulary, items if is_followed else None, self.form.goes_back)
 
 
 def _binding(limit: TokenLimit, settings: Generation) -> str:

@@ -14,6 +14,7 @@ from typing_extensions import Unpack
 from ..decoding.protocol import Decoder
 from ..decoding.result import Result
 from ..decoding.roles import is_text, role
+from ..decoding.search.repeats import RepeatSearch
 from ..decoding.search.search import ValueSearch
 from ..engine import runtime_of
 from ..grammar.matcher.position import Position
@@ -76,6 +77,7 @@ def explain(
 
 
 def _evidence(search: Decoder, result: Result) -> list[Row]:
+    search = search.inner if isinstance(search, RepeatSearch) else search
     assert isinstance(search, ValueSearch) and result.confidence is not None
     scorer, rows = search.leader.assessor.scorer, []
     for value in search.values()[1]:

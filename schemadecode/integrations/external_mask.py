@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..decoding.grounding.source_copy import SourceCopy
+from ..decoding.guards.novelty import Novelty, with_losses
 from ..decoding.roles import begins_text, text_among
 from ..grammar.matcher.position import Phase, Position
 from ..sampling.penalty import Adjustments, History
+from ..sampling.row import Pick
 from ..settings import Penalty
 from ..text.vocabulary import Vocabulary
 
@@ -41,13 +43,16 @@ class ExternalMask(NamedTuple):
     position: Position | None
     copy: SourceCopy | None = None  # follows the source, if there is one
     is_lost: bool = False  # the text has left the schema as we read it, so structure cannot be told from text
+    novelty: Novelty | None = None  # the loop guard's, in a document
+    text: bytes = b""  # for that
 
     def after(self, token: int) -> ExternalMask:
         if self.is_lost:
             return self
         history, position, copy = self.history, self.position, self.copy
         piece = self.vocabulary.pieces[token]
-        if position is None or self._is_text(np.array([token]))[0]:
+        is_text = position is None or bool(self._is_text(np.array([token]))[0])
+        if is_text:
             history = history.copy()
             history.add(token)
         if position is None:
@@ -56,12 +61,22 @@ class ExternalMask(NamedTuple):
         if following is None:
             return self._replace(is_lost=True)
         copy = copy and copy.after_token(position, piece, following)
-        return self._replace(history=history, position=following, copy=copy)
+        moved = self._replace(history=history, position=following, copy=copy)
+        if not self.novelty:
+            return moved
+        novelty = self.novelty.after(self.text, position, token, Pick(token), is_text)
+        return moved._replace(novelty=novelty, text=self.text + piece)
 
     def adjustments(self) -> Adjustments:
         if self.is_lost:
             return Adjustments()
-        return self.history.adjustments(self._is_penalised if self.penalty.exempt == "structure" else None)
+        found = self.history.adjustments(self._is_penalised if self.penalty.exempt == "structure" else None)
+        if not self.novelty or not self.position or not self.position.in_string:
+            return found
+        lost = self.novelty.phrase_losses(self._is_penalised) | self.novelty.item_losses(
+            self.text, self.position
+        )
+        return with_losses(found, lost)
 
     def _is_penalised(self, tokens: np.ndarray) -> np.ndarray:
         found, position, copy = self._is_text(tokens), self.position, self.copy

@@ -97,7 +97,8 @@ class JsonLogitsProcessor(LogitsProcessor):
             raise InputError("the schema has a quote, and a processor cannot tell the source: give `source`")
         source = self._settings.source
         self._first = [
-            start_decoder(Form(each.vocabulary, each), self._settings, [], source=source) for each in compiled
+            start_decoder(Form(each.vocabulary, each, goes_back=False), self._settings, [], source=source)
+            for each in compiled
         ]  # raises now
 
     @property
@@ -175,7 +176,9 @@ class JsonLogitsProcessor(LogitsProcessor):
             counted = counted_tokens(
                 prompt, self._settings.penalty, self._tokenizer, compiled[index].vocabulary
             )
-            form = Form(compiled[index].vocabulary, compiled[index], self._schemas[index].adapter)
+            form = Form(
+                compiled[index].vocabulary, compiled[index], self._schemas[index].adapter, goes_back=False
+            )
             source = self._settings.source
             if source is None:
                 source = prompt_text(prompt, compiled[index].vocabulary)

@@ -19,6 +19,8 @@ from vllm.tokenizers import cached_tokenizer_from_config
 from vllm.v1.worker.gpu.sample.logits_processor import LogitsProcessor
 
 from ..decoding.grounding.source_copy import SourceCopy, SpelledSource
+from ..decoding.guards.items import Items
+from ..decoding.guards.novelty import Novelty
 from ..devices import upload
 from ..grammar.matcher.position import Position
 from ..sampling.penalty import FACTOR, OFFSET, Adjustments, History
@@ -141,7 +143,9 @@ class PenaltyProcessor(LogitsProcessor):
                 if wanted.source
                 else None
             )
-            return ExternalMask(vocabulary, penalty, history, position, copy)
+            is_guarded = position and wanted.guards_loops
+            novelty = Novelty(vocabulary, Items(copy and copy.original)) if is_guarded else None
+            return ExternalMask(vocabulary, penalty, history, position, copy, novelty=novelty)
 
         if wanted.reasoning_end is None:
             return _Progress(phase(wanted.start))

@@ -13,10 +13,11 @@ from ..grammar.matcher.position import Position
 from ..schema.compiled import CompiledSchema
 from ..schema.load.files import parse_json
 from ..schema.load.schema_text import SchemaText, to_text
-from ..settings import Limits, Options, Penalty, as_penalty
+from ..settings import Limits, Options, Penalty, as_penalty, discourages_repeats
 from ..text.layout import Layout
 from ..text.spelling import SURROGATE
 
+_LOOP_GUARD = "schemadecode_loop_guard"
 _PENALTY, _SOURCE, _REASONING_END = (
     "schemadecode_penalty",
     "schemadecode_source",
@@ -31,6 +32,7 @@ class Wanted(NamedTuple):
     start: Position | None  # of the document; None for free text, and if nothing is exempt
     source: str | None
     reasoning_end: str | None
+    guards_loops: bool
 
 
 def read_params(params: Any) -> Wanted | None:
@@ -39,7 +41,7 @@ def read_params(params: Any) -> Wanted | None:
     ours = [name for name in extras if name.startswith("schemadecode")]
     if not ours:
         return None
-    check_names("argument", ours, [_PENALTY, _SOURCE, _REASONING_END])
+    check_names("argument", ours, [_PENALTY, _SOURCE, _REASONING_END, _LOOP_GUARD])
     if _PENALTY not in ours:
         raise SettingsError(f"{ours[0]} needs {_PENALTY}")
     source, marker = extras.get(_SOURCE), extras.get(_REASONING_END)
@@ -57,7 +59,10 @@ def read_params(params: Any) -> Wanted | None:
             )
     penalty = _penalty(extras[_PENALTY])
     start = _start(params.structured_outputs) if penalty.exempt == "structure" else None
-    return Wanted(penalty, start, source, marker)
+    guard = extras.get(_LOOP_GUARD, discourages_repeats(penalty))
+    if guard not in (0, 1):  # over HTTP, vLLM turns a boolean into a number
+        raise SettingsError(f"{_LOOP_GUARD} must be true or false, not {guard!r}")
+    return Wanted(penalty, start, source, marker, bool(guard))
 
 
 def _penalty(given: Any) -> Penalty:

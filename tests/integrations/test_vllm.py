@@ -81,7 +81,11 @@ def new_request(draws, tokenizer):
     if penalty is None:
         return Request(SamplingParams(), prompt, Follower(decoder))
     spell = draws.choice([json.dumps, lambda same: same])  # over HTTP, both come as text
-    return Request(asking(spell(penalty), schema and spell(schema), source=source), prompt, Follower(decoder))
+    return Request(
+        asking(spell(penalty), schema and spell(schema), source=source, loop_guard=False),
+        prompt,
+        Follower(decoder),
+    )
 
 
 def reference(follower, logits):

@@ -28,14 +28,16 @@ from ..grounding.source_copy import SourceCopy, SpelledSource
 from ..grounding.spans import Cover
 from ..guards.budget import NO_LIMIT, Budget, TokenLimit
 from ..guards.loop_guard import LoopGuard, is_demanded
+from ..guards.novelty import Novelty, Retry, capped, with_losses
 from ..guards.overruling import Overruling, is_close_call, is_worth_checking, overruled_pointers
-from ..guards.steering import ForcedText, Moment, forced_text_for_allowed, hear, hear_forced
+from ..guards.steering import ForcedText, Moment, forced_text_for_allowed, hear, hear_forced, joined_opening
 from ..result import Result
 from ..roles import is_text, plain_tokens_are_alike, text_among
 from ..snapshot import Snapshot
 
 # After this many refusals in one step, only the known ending is left, unless few tokens remain to be tried.
 _MOST_REFUSALS, _FEW = 12, 32
+_FAR_BEHIND = -9.0  # nats: by itself, the model would never write such a token
 
 
 class Verdict(NamedTuple):
@@ -61,6 +63,7 @@ class JsonDecoder:
         source: str | None = None,
         assessor: Assessor | None = None,
         is_searched: bool = False,
+        novelty: Novelty | None = None,
     ) -> None:
         """`counted`: the prompt's tokens that the penalty counts. `adapter` turns the value into a type's.
 
@@ -86,6 +89,9 @@ class JsonDecoder:
         self._acceptor = compiled.acceptor(exact=True)
         self._budget = Budget(compiled, settings, limit)
         self._loop_guard = LoopGuard() if settings.guards_loops else None
+        self.novelty = novelty
+        self._lost: dict[int, float] = {}  # at this step, by the tokens that begin earlier items
+        self._is_lowered = self._doubts_end = self._goes_on = False  # at this step
         self._history = History(settings.penalty, counted, self.vocabulary.pieces)
         self._mask: np.ndarray | None = None
         self._refusals, self._struck = 0, False  # at this step
@@ -94,6 +100,11 @@ class JsonDecoder:
     @property
     def is_done(self) -> bool:
         return self._is_over and not self.pending
+
+    @property
+    def leader(self) -> JsonDecoder:
+        """As a search has one."""
+        return self
 
     @property
     def is_copying(self) -> bool:
@@ -120,7 +131,9 @@ class JsonDecoder:
             except GenerationError as error:
                 raise self._failure(str(error)) from error
             self._mask = mask
-            self._set_forced_text(self._forced_text)
+            retry = self.novelty and self.novelty.retry
+            is_at_comma = retry and retry.comma.offset == len(self.text)
+            self._set_forced_text(ForcedText(retry.lead) if retry and is_at_comma else self._forced_text)
         return self._mask
 
     def row(self) -> Row:
@@ -130,6 +143,15 @@ class JsonDecoder:
         else:
             adjustments = self._history.adjustments(self._is_penalised)
         tokens = watched(self.position, self.mask(), self.vocabulary) if self._watches else None
+        if self.novelty and self.position.in_string:
+            self._lost = self.novelty.item_losses(self.text, self.position)
+            adjustments = with_losses(
+                adjustments, self.novelty.phrase_losses(self._is_penalised) | self._lost
+            )
+            adjustments = capped(adjustments) if self._goes_on else adjustments
+            self._is_lowered = bool(len(adjustments.tokens))
+            if tokens is None and (self._lost or self._doubts_end):
+                tokens = adjustments.tokens
         return Row(adjustments, self.settings.sampling, ctrl=penalty.form == "ctrl", watched=tokens)
 
     def offer(self, pick: Pick) -> bool:
@@ -144,6 +166,12 @@ class JsonDecoder:
         verdict = self.judge(pick.token)
         if not self._is_heard and not self._forced_text and self._hear(pick, verdict):
             return None
+        if self.novelty and self.novelty.goes_back:
+            self._look_for_repeat(self.novelty, pick, verdict)
+        if self._is_lowered and self._is_ended_by_penalty(pick, verdict):
+            return None
+        if self._is_lowered and self.settings.penalty.dry_multiplier and pick.logprob < _FAR_BEHIND:
+            self.loops[self.position.pointer()] = None  # DRY grows until it beats any certainty
         if verdict.is_good:
             return verdict
         self._refuse(pick.token, verdict)
@@ -272,6 +300,12 @@ class JsonDecoder:
         self._mask, self.has_run_ahead = None, False
         return True
 
+    def try_again(self, retry: Retry) -> None:
+        """For a decoder that stands before the comma of a member which turned out to be a repeat."""
+        assert self.novelty
+        self.novelty, self._mask = self.novelty._replace(retry=retry), None
+        self.loops[retry.comma.pointer] = None
+
     @property
     def tokens_left(self) -> int:
         return self._budget.left
@@ -287,7 +321,35 @@ class JsonDecoder:
         else:
             forced, overruling = hear(self._moment(), pieces[top], pick.wanted)
             self._note(overruling, pick if top != pick.token else None)
+        if not forced and (self._loop_guard or not self.settings.sampling.temperature):
+            forced = joined_opening(self.position, pieces[pick.token], self.vocabulary)
         return self._set_forced_text(forced) and not holds(self.mask(), pick.token)
+
+    def _look_for_repeat(self, novelty: Novelty, pick: Pick, verdict: Verdict) -> None:
+        if self._lost and pick.rivals:
+            self.novelty = novelty.hearing(pick, self._lost)
+        if verdict.position is None and novelty.items:  # under `uniqueItems`, a repeat is never finished
+            after = novelty.after(self.text, self.position, pick.token, pick, False)
+            self.novelty = novelty.with_repeat(after.items and after.items.repeat)
+
+    def _is_ended_by_penalty(self, pick: Pick, verdict: Verdict) -> bool:
+        """Whether a text's end wins only because the penalty spares it. If so, the text goes on."""
+        penalty, after = self.settings.penalty, verdict.position
+        goes_on = not after or (after.in_string and after.frame is self.position.frame)
+        ends = self.position.phase is Phase.STRING and not goes_on
+        is_plain = penalty.exempt == "structure" and not (
+            penalty.logit_bias or self.settings.sampling.temperature
+        )
+        if not ends or not is_plain or pick.raw >= pick.wanted or self._refusals or self._forced_text:
+            return False
+        if not pick.rivals and not self._doubts_end:
+            self._doubts_end = True  # the next pick lists the lowered tokens
+            return True
+        wanted = max(pick.rivals, key=lambda each: each.raw, default=pick).token
+        if self.vocabulary.has_quote[wanted] or wanted in self._lost or not self.judge(wanted).is_good:
+            return False
+        self._mask, self._goes_on = self.mask() & ~self.vocabulary.quoting, True
+        return True
 
     def _could_stand(self, position: Position, token: int) -> bool:
         piece = self.vocabulary.pieces[token]
@@ -362,10 +424,13 @@ class JsonDecoder:
         piece = self.vocabulary.pieces[token]
         if not self._acceptor.advance(token, following):
             raise self._failure(f"the mask engine refused token {token}, which its mask allowed")
-        if self.settings.penalty.exempt == "none" or (
-            self._history.matters and is_text(self.position, following, token, self.vocabulary)
-        ):
+        is_followed = self._history.matters or self.novelty
+        adds_text = bool(is_followed and is_text(self.position, following, token, self.vocabulary))
+        if adds_text or self.settings.penalty.exempt == "none":
             self._history.add(token)
+        if self.novelty:
+            self.novelty = self.novelty.after(self.text, self.position, token, pick, adds_text)
+            self._lost, self._is_lowered, self._doubts_end, self._goes_on = {}, False, False, False
         if verdict.loop_guard:
             self._loop_guard = verdict.loop_guard.after(
                 self.text, self.position, piece, following, self._struck

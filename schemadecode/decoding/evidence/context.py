@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -56,6 +56,7 @@ class Lessons:
         self._filler: set[str] = set()  # words of the texts that are in no value
         self._readings: list[Reading] = []
         self.count, self._shares_words = 0, False
+        self.repeats_items = False  # whether a list has an item more often than its text does
         for text, answer in examples:
             self._learn(text, json.loads(answer))
         self._fields = dict(self._fields)
@@ -105,6 +106,7 @@ class Lessons:
     def _learn(self, text: str, record: Any) -> None:
         self.count += 1
         self._filler.update(words_of(text))
+        self.repeats_items |= _repeats_item(record, text)
         spans: list[Span] = []
         source = Readings(text)
         for name, value in _leaves(record):
@@ -128,6 +130,13 @@ class Lessons:
                 spans.append((free or found)[0])
                 own.before.add(_word_before(text, spans[-1]))
                 own.located += 1
+
+
+def _repeats_item(value: Any, text: str) -> bool:
+    inner = list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else []
+    strings = Counter(each for each in inner if each and isinstance(each, str) and isinstance(value, list))
+    has_repeat = any(count > max(text.count(each), 1) for each, count in strings.items())
+    return has_repeat or any(_repeats_item(each, text) for each in inner)
 
 
 def _as_text(value: Any) -> str:

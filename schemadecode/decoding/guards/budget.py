@@ -29,10 +29,11 @@ class TokenLimit(NamedTuple):
 
 
 NO_LIMIT = TokenLimit(math.inf)
+_LONG_ENDING, _MARGIN = 64, 1.5
 
 
 class Budget:
-    """With closing on, the known ending always completes the document and always fits in `left`."""
+    """With closing on, there is always an ending that completes the document and fits in `left`."""
 
     def __init__(self, compiled: Compiled, settings: Generation, limit: TokenLimit) -> None:
         self.closes = settings.on_budget == "close"
@@ -40,7 +41,7 @@ class Budget:
         self.limit = str(limit) if limit.tokens < settings.max_tokens else f"max_tokens={settings.max_tokens}"
         self._endings, self._deepest = compiled.endings, compiled.options.limits.depth
         self._counter = TokenCounter(compiled.vocabulary)
-        self._ending = compiled.first_ending
+        self._ending = self._last_known = compiled.first_ending
         self._check_first_ending()
 
     def ending(self, position: Position) -> bytes | None:
@@ -60,6 +61,8 @@ class Budget:
         # Past the limit on depth, only the known ending goes on: parsers refuse deeper documents.
         if following.frame.level > max(self._deepest, position.frame.level):
             return False, None
+        if self._is_far_from_the_end(following):
+            return True, None
         ending = self._endings.ending(following)
         return ending is not None and self._counter.fits(ending, left), ending
 
@@ -67,6 +70,18 @@ class Budget:
         """One token, after which `ending` is known."""
         self.left -= 1
         self._ending = ending
+        self._last_known = self._last_known if ending is None else ending
+
+    def _is_far_from_the_end(self, following: Position) -> bool:
+        """An ending with many unique items takes long to find, so it is sought again only when that matters.
+
+        Until a longer part of the schema is opened, each new item only takes the place of one that it held.
+        """
+        known = self._last_known
+        if not self._endings.may_repeat or known is None or len(known) < _LONG_ENDING:
+            return False
+        has_room = self._counter.fits(known, int((self.left - _LONG_ENDING) / _MARGIN))
+        return has_room and self._endings.least_length(following) <= len(known)
 
     def _check_first_ending(self) -> None:
         ending = self._ending

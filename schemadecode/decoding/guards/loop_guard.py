@@ -10,11 +10,12 @@ from ...grammar.endings.search import Endings
 from ...grammar.matcher.position import Frame, Phase, Position
 from ...grammar.matcher.seen import NOTHING_SEEN, Seen
 from ...text.repeats import COUNTED_ROUNDS, LOOK_BACK, SHORTEST_LOOP, repeating_tail, runs_on
-from ..grounding.source_copy import SourceCopy, SpelledSource
+from ..grounding.source_copy import SourceCopy
 from ..roles import in_free_text
+from .items import Items
+from .sameness import is_as_in_source
 
 _WORD = re.compile(rb"[A-Z]?[a-z\x80-\xff]+|[A-Z]+(?![a-z])|[0-9]+")
-_STRING = re.compile(rb'"((?:[^"\\]|\\.)*)"(:?)')
 # Encoded data repeats short units honestly, so a phrase needs a space, or words with a mark between them.
 _PHRASE = re.compile(rb" |[^\W_][/&_.,;-]|[/&_.,;-][^\W_]")
 _PHRASE_ROUNDS, _ITEM_ROUNDS = 3, 4
@@ -30,7 +31,7 @@ class _Patience(NamedTuple):
 
 
 # The first is above what honest data reaches. A document that has looped once is likely to again.
-_TRUSTING, _WARY = _Patience(3, 32, 2), _Patience(1, 2, 1)
+_TRUSTING, _WARY = _Patience(3, 32, 4), _Patience(1, 2, 1)
 
 
 class _Container(NamedTuple):
@@ -106,7 +107,12 @@ class LoopGuard(NamedTuple):
             has_run_on = guard._has_run_on(text, last, between)
             before = self.containers[between.frame.level - 1]
             is_suspect = has_run_on or guard.containers[-1].repeats > before.repeats
-            if is_suspect and copy and _is_copied(bytes(text) + last, before, copy.original):
+            member, container = (
+                (bytes(text[at:]) + last for at in (before.member_start, before.start))
+                if is_suspect
+                else (b"", b"")
+            )
+            if is_suspect and copy and is_as_in_source(member, container, copy.original):
                 forgiven = guard.containers[-1]._replace(repeats=before.repeats)
                 guard = guard._replace(containers=(*guard.containers[:-1], forgiven), stale=0)
             elif has_run_on:
@@ -171,15 +177,6 @@ class LoopGuard(NamedTuple):
         return sum(map(unit.count, b"[{")) > sum(map(unit.count, b"]}"))
 
 
-def _is_copied(text: bytes, container: _Container, original: SpelledSource) -> bool:
-    """Whether the last member has a string that the source has as often as the container does."""
-    strings = (match[1] for match in _STRING.finditer(text, container.member_start) if not match[2])
-    return any(
-        len(string) > 1 and original.count(string) >= text.count(b'"%s"' % string, container.start)
-        for string in strings
-    )
-
-
 def _is_free_member(position: Position) -> bool:
     frame = position.frame
     if not frame.is_object:
@@ -205,7 +202,7 @@ def is_demanded(position: Position, ending: bytes | None, ending_after: bytes | 
 
 def first_loop(position: Position, pieces: Iterable[bytes], endings: Endings) -> str | None:
     """The pointer at which the guard would have stepped in, had it watched this document being written."""
-    guard, text = LoopGuard(), bytearray()
+    guard, items, text = LoopGuard(), Items(), bytearray()
     for piece in pieces:
         following = position.feed(piece)
         if following is None:
@@ -215,6 +212,8 @@ def first_loop(position: Position, pieces: Iterable[bytes], endings: Endings) ->
             position, endings.ending(position), endings.ending(following)
         ):
             return loop
+        if (items := items.after(text, position, 0, piece, None)).repeat:
+            return position.pointer()
         guard, position = guard.after(text, position, piece, following, False), following
         text += piece
     return None

@@ -23,11 +23,14 @@ class ForcedText(NamedTuple):
     text: bytes
     ends_number: bool = False  # after the text
     meant: float | None = None  # if it only respells what the model meant: the log-probability still to count
+    is_one_token: bool = False
 
     def tokens(self, vocabulary: Vocabulary) -> np.ndarray:
         """As packed bits."""
         if not self.text:
             return ~vocabulary.numeric
+        if self.is_one_token:
+            return vocabulary.beginning(self.text)
         within = vocabulary.packed(vocabulary.starting(self.text))
         return within if self.ends_number else within | vocabulary.beginning(self.text)
 
@@ -54,6 +57,24 @@ class Moment(NamedTuple):
 def forced_text_for_allowed(moment: Moment, piece: bytes) -> ForcedText | None:
     """A backslash or a quotation mark copied from the source may be valid JSON that means something else."""
     return _forced_text(moment.position, _escape(moment, piece, is_allowed=True))
+
+
+def joined_opening(position: Position, piece: bytes, vocabulary: Vocabulary) -> ForcedText | None:
+    """For a list's bracket without its first quotation mark, where the tokenizer writes the two as one.
+
+    The model means a line break to follow. With that masked, it would begin a path or some other oddity.
+    """
+    if not piece.endswith(b"[") or piece + b'"' not in vocabulary.ids:
+        return None
+    opened, inside = position.feed(piece), position.feed(piece + b'"')
+    if not opened or opened.phase is not Phase.GAP or not inside or not (first := opened.next_member()):
+        return None
+    if position.feed(piece + b"]") and piece + b"]" not in vocabulary.ids:
+        return None  # this is how an empty list begins
+    nodes = [thread.member.value for thread in first.frame.threads]
+    has_others = any(node.bares or node.objects or node.arrays for node in nodes)
+    is_quote = any(isinstance(state, Passage) for _, state in inside.live)
+    return None if has_others or is_quote else ForcedText(piece + b'"', is_one_token=True)
 
 
 def hear(moment: Moment, piece: bytes, logprob: float) -> tuple[ForcedText | None, Overruling | None]:

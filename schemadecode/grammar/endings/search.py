@@ -53,7 +53,7 @@ class Endings:
     def __init__(self, nodes: list[Node], layout: Layout) -> None:
         self._texts = ShortestTexts(nodes, layout)
         # Whether a shortest text can hold a duplicate, and so has to be checked.
-        self._may_repeat = any(
+        self.may_repeat = any(
             machine.unique or (isinstance(machine, ObjectMachine) and machine.free and machine.is_counted)
             for node in nodes
             for machine in node.machines()
@@ -63,9 +63,14 @@ class Endings:
         """A short text that completes the document, or None if none was found."""
         return position.remembered("ending", self._ending)
 
+    def least_length(self, position: Position) -> float:
+        """Of an ending, in bytes. It is quick, since it takes no care over duplicates."""
+        text = self._direct(position)
+        return math.inf if text is None else len(text)
+
     def _ending(self, position: Position) -> bytes | None:
         text = self._direct(position)
-        if not self._may_repeat or text is None or len(text) >= LONGEST:
+        if not self.may_repeat or text is None or len(text) >= LONGEST:
             return text
         end = position.feed(text)
         return text if end and end.is_complete else self._distinct_ending(position)

@@ -26,7 +26,7 @@ LOOPS = {
     "members with a counter": (MAP, {f"key {n}": "same" for n in range(50)}, ""),
     "keys made of old words": (MAP, {"_".join(RNG.choices(WORDS, k=4)): 1 for _ in range(140)}, ""),
     "nested lists": (LIST, json.loads("[1, " * 90 + "1" + "]" * 90), "/1" * 16),
-    "nesting": (MAP, json.loads('{"a": ' * 60 + "1" + "}" * 60), "/a" * 3),
+    "nesting": (MAP, json.loads('{"a": ' * 60 + "1" + "}" * 60), "/a" * 5),
 }
 
 
@@ -46,7 +46,7 @@ def test_a_long_item_comes_again_only_as_often_as_the_source_has_it(wanting):
     engine, settings = wanting(json.dumps(lines)), {"penalty": 1.1, "show_schema": False}
     assert engine.generate(LIST, "Flat white, large 3.5\n" * 3 + "Tea 2", **settings).value == lines
     result = engine.generate(LIST, "Flat white, large 3.5\nTea 2", **settings)
-    assert (result.value, result.loops) == (lines[:2], ("",))
+    assert (result.value, result.loops) == (lines[:1], ("",))
 
 
 def test_the_guard_is_on_with_a_penalty_and_can_be_switched(wanting):
@@ -56,7 +56,7 @@ def test_the_guard_is_on_with_a_penalty_and_can_be_switched(wanting):
         return len(engine.generate(LIST, **settings).value)
 
     assert [length(), length(penalty=1.0), length(penalty=1.1, loop_guard=False)] == [9, 9, 9]
-    assert [length(penalty=1.1), length(penalty=Penalty(presence=0.1)), length(loop_guard=True)] == [4, 4, 4]
+    assert [length(penalty=1.1), length(penalty=Penalty(presence=0.1)), length(loop_guard=True)] == [1, 1, 1]
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_the_guard_is_on_with_a_penalty_and_can_be_switched(wanting):
         ({"type": "string", "pattern": "^0{80}$"}, "0" * 80),
         (TEXT, "QUJD" * 20 + "////" * 20),
         (TEXT, str(2**128)),
-        (LIST, ["positive", "positive", "positive", "negative"]),
+        (LIST | {"items": {"enum": ["positive", "negative"]}}, ["positive"] * 3 + ["negative"]),
         (LIST, [0, 0, 0, 0, 0, True, True, True, True]),
         (LIST, [{"name": word, "unit": "kg", "in stock": True} for word in WORDS]),
     ],

@@ -1,0 +1,42 @@
+"""When two items of a list, or two keys of an object, say the same, and when that is honest."""
+
+from __future__ import annotations
+
+import re
+
+from ..grounding.source_copy import SpelledSource
+
+_SPACING = re.compile(r"\s+|\\[nt]|(?<=[^\W\d])[-_]+(?=\w)")
+_FRAMING = '"{}[],.'
+_NUMBERING = re.compile(r"^\d{1,3}[.):](?=[^\W\d])|\(\d{1,2}\)$")
+_SEQUEL = re.compile(r"(?<=[^\W\d])#?[12]$")
+_WORD = re.compile(r"[^\W\d_]")
+_CODE = re.compile(r'\s*"(?=.*\d)[-0-9a-fA-F]{12,}"')  # a model has no next best for a made-up id
+_STRING = re.compile(rb'"((?:[^"\\]|\\.)*)"(\s*:)?')
+# What stands for a missing item may stand for several.
+_BLANKS = frozenset(["n/a", "na", "none", "null", "nil", "unknown"])
+
+
+def gist(member: bytes) -> str:
+    """Without case, spacing or numbering. Empty for one that may repeat freely."""
+    text = member.decode(errors="replace")
+    if _CODE.fullmatch(text):
+        return ""
+    text = _SPACING.sub("", text if "/" in text else text.casefold()).strip(_FRAMING)  # case counts in a path
+    text = _NUMBERING.sub("", text)
+    return text if _WORD.search(text) and text.casefold() not in _BLANKS else ""
+
+
+def without_counter(text: str) -> str:
+    """`name2` after `name` only counts on. `Apollo 12` after `Apollo 11` is another thing."""
+    return _SEQUEL.sub("", text)
+
+
+def strings_in(member: bytes) -> list[bytes]:
+    """Its values, or for a key, that."""
+    return [match[1] for match in _STRING.finditer(member) if not match[2] and len(match[1]) > 1]
+
+
+def is_as_in_source(member: bytes, container: bytes, source: SpelledSource) -> bool:
+    """Whether the member has a string that the source has as often as its container does."""
+    return any(source.count(each) >= container.count(b'"%s"' % each) for each in strings_in(member))
