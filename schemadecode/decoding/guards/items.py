@@ -15,11 +15,12 @@ from ...grammar.matcher.seen import NOTHING_SEEN, Seen
 from ...schema.graph.containers import Node
 from ..grounding.source_copy import SpelledSource
 from ..roles import in_free_text
-from .sameness import gist, is_as_in_source, strings_in, without_counter
+from .sameness import gist, is_as_in_source, is_placeholder, strings_in, without_counter
 
 CLOSER = -1  # stands for every token that ends a string
 MOST_STEPS = 64  # of a member that is followed
 _CLOSING = 0.25  # several tokens end a string, so one's probability understates the end's
+_FOR_A_COUNTER = 2.0
 _MARKS = re.compile(rb'\\.?|["\[\]{},:]', re.DOTALL)
 
 
@@ -34,6 +35,7 @@ class Stride(NamedTuple):
 class Branch(NamedTuple):
     probability: float  # of the token, when it was last taken
     spent: float  # the share of what follows it that has already been written
+    weight: float = 1.0  # on the most that it may lose
 
 
 Paths = Mapping[bytes, Mapping[int, Branch]]  # by the member's text so far, and then by token
@@ -46,6 +48,7 @@ class Container(NamedTuple):
     is_free: bool = False  # whether that holds free text
     seen: Seen = NOTHING_SEEN
     paths: Paths = {}  # of the members so far  # noqa: RUF012
+    size: int = 0  # members so far
     are_named: bool = True  # whether they are all strings that the source has, as labels would be
 
     @property
@@ -128,7 +131,7 @@ class Items(NamedTuple):
         last = self.containers[-1]
         if last.member < 0:  # it is a key's value
             return self
-        ended = last._replace(member=-1)
+        ended = last._replace(member=-1, size=last.size + 1)
         if not (last.is_free or last.is_object):
             return self._with_last(ended)
         start = min(last.member, len(text))
@@ -144,7 +147,8 @@ class Items(NamedTuple):
         are_named = last.are_named and is_known and member.lstrip().startswith(b'"')
         ended = ended._replace(are_named=are_named)
         if not is_known:  # a copy may begin like an earlier one, and is then no repeat at all
-            ended = ended._replace(paths=with_path(last.paths, repeat))
+            is_counted = not last.is_object and is_placeholder(member, ended.size)
+            ended = ended._replace(paths=(_with_counted if is_counted else with_path)(last.paths, repeat))
         is_repeat = said in last.seen or without_counter(said) in last.seen
         if is_repeat and is_known and self.source:
             is_label = are_named and self.takes_labels and not last.is_object
@@ -165,9 +169,20 @@ def with_path(paths: Paths, member: Repeat, sharpness: float = 1.0) -> Paths:
     return found
 
 
+def _with_counted(paths: Paths, member: Repeat) -> Paths:
+    """After `Name 1`, whatever begins alike is spent. Honest lists count too, so it is not taken back."""
+    for offset, token, probability in member.strides[:1]:
+        prefix = member.text[: offset - member.member].lstrip()
+        paths = {**paths, prefix: {**paths.get(prefix, {}), token: Branch(probability, 1.0, _FOR_A_COUNTER)}}
+    return paths
+
+
 def offsets(branches: Mapping[int, Branch], most: float) -> dict[int, float]:
     """What each token loses, in nats, so that it keeps only the probability of what is new."""
-    return {token: min(-math.log(max(1 - each.spent, 1e-30)), most) for token, each in branches.items()}
+    return {
+        token: min(-math.log(max(1 - each.spent, 1e-30)), most * each.weight)
+        for token, each in branches.items()
+    }
 
 
 def may_be_free(position: Position) -> bool:

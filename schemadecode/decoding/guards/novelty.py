@@ -128,7 +128,7 @@ class Novelty(NamedTuple):
     def hearing(self, pick: Pick, lost: dict[int, float]) -> Novelty:
         """Notes it if next to nothing is left, once the earlier members' tokens have `lost` their share."""
         _, raw, token = pick.rivals[0]
-        best = raw - lost[token] if lost.get(token, 0.0) > _LOOKING_AHEAD else raw  # an estimate ends no list
+        best = raw - lost[token] if lost.get(token, 0.0) > _NO_WAY_BACK else raw  # an estimate ends no list
         at_risk = [each for each in self.items.containers if each.is_at_risk] if self.items else []
         is_spent = at_risk and best - pick.allowed < _NOTHING_NEW
         return self.with_repeat(Repeat(at_risk[-1].member)) if is_spent else self

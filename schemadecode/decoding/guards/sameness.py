@@ -32,6 +32,11 @@ def without_counter(text: str) -> str:
     return _SEQUEL.sub("", text)
 
 
+def is_placeholder(member: bytes, number: int) -> bool:
+    """Whether it is only a name and its own place in the list, as `Item 3` is."""
+    return bool(re.fullmatch(rb'\s*"[^"\d]+%d"' % number, member))
+
+
 def strings_in(member: bytes) -> list[bytes]:
     """Its values, or for a key, that."""
     return [match[1] for match in _STRING.finditer(member) if not match[2] and len(match[1]) > 1]

@@ -49,6 +49,11 @@ def test_so_does_a_free_key(undecided, again):
     }
 
 
+def test_a_name_with_a_counter_loses_unless_the_model_is_sure(undecided):
+    engine = undecided({'["gem 1", "gem 2"]': 1.0, '["gem 1", "opal"]': 0.011})
+    assert engine.generate(NAMES, "Go.", penalty=1.01).value == ["gem 1", "opal"]
+
+
 def test_a_repeat_is_not_mended_at_its_last_token(undecided):
     engine = undecided(mind(["lid", "lid"], ["lid", "box"], ["lid", "lid of tin"]))
     assert engine.generate(NAMES | {"uniqueItems": True}, "Go.", penalty=1.01).value == ["lid", "box"]
@@ -67,6 +72,7 @@ def test_with_nothing_new_a_list_ends_where_it_may_and_says_so_where_it_may_not(
     [
         ("Go.", ["Apollo 11", "Apollo 12", "C", "C#", "-5 m", "5 m"]),
         ("Go.", ["N/A", "N/A", "", "", "12", "12"]),
+        ("Go.", ["Day 1", "Day 2", "Day 3"]),
         ("Go.", ["/tests/", "/Tests/"]),
         ("Go.", ["North Carolina", "North Dakota"]),
         ("Say yes or no to each.", ["yes", "yes", "no", "yes"]),
@@ -130,8 +136,8 @@ def test_a_text_does_not_end_just_because_its_end_is_spared(undecided):
 
 
 def test_a_phrase_that_comes_again_loses_unless_the_model_is_sure(undecided, tokenizer):
-    start = "we went down to the quay in the rain, and then we went down to the quay "
-    texts = [start + "in the rain", start + "by night"]
+    start = "we went down to the quay in the rain, and then we went down to the quay"
+    texts = [start + " in the rain", start + ", by night"]
     assert undecided(mind(*texts)).generate(TEXT, "Go.", penalty=1.01).value == texts[1]
     table = "".join(f"| {name} | not there now | there after | keep |\n" for name in "abcde")
     engine = Engine((Scripted(tokenizer, json.dumps(table), 15.0), tokenizer))
@@ -146,3 +152,12 @@ def test_a_bracket_that_expects_a_line_break_still_opens_a_plain_item(undecided)
 
 def test_records_differ_by_their_numbers():
     assert gist(b'{"a": "x", "n": 1}') != gist(b'{"a": "x", "n": 2}')
+
+
+def test_a_guard_that_refuses_the_preferred_side_does_not_stall_the_search(undecided):
+    line = {"name": "toast and jam", "amount": 28000}
+    item = record(name=TEXT, amount={"type": "integer"})
+    schema = record(items={"type": "array", "items": item}, total={"type": ["integer", "null"]})
+    engine = undecided({json.dumps({"items": [line] * count, "total": None}): 1 / count for count in (3, 9)})
+    result = engine.generate(schema, "toast and jam 28000\n" * 2, grounded=True, penalty=1.3, timeout=20)
+    assert result.value["items"] == [line] * 2
