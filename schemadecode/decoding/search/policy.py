@@ -17,6 +17,8 @@ from ..evidence.values import Value
 
 Tag = TypeVar("Tag")
 
+_FOR_A_RECORD = 0.75  # of the allowance: its first value speaks for others, which must be right too
+
 
 class Policy(NamedTuple):
     """With neither kind of weighing, the search only looks at runners-up, and changes no answer."""
@@ -85,7 +87,11 @@ class Policy(NamedTuple):
         ):  # a key that the model passed over must bring something new from the source
             is_new = value.span is not None and not value.features["held"]
             return value.evidence.is_own or (is_new and value.lead + self.allowance >= 0)
-        evidence, is_worth_it = value.evidence, value.lead + self.allowance >= 0
+        evidence = value.evidence
+        allowance = (
+            min(self.allowance, _FOR_A_RECORD * self.allowance) if _opens_item(value) else self.allowance
+        )
+        is_worth_it = value.lead + allowance >= 0
         if evidence.is_void:
             return value.group != "nothing" or evidence.gap >= 0
         is_likelier = evidence.gap + evidence.head >= 0
@@ -94,6 +100,16 @@ class Policy(NamedTuple):
         # Only examples, or a lower allowance, can speak against what the model itself finds likelier.
         is_doubted = value.features.get("missing, unlike the examples" if value.is_ungrounded else "taught")
         return is_worth_it or (is_likelier and not is_doubted and self.allowance >= 0)
+
+
+def _opens_item(value: Value) -> bool:
+    """Whether the value stands for a whole record of a list."""
+    assert value.evidence.position
+    frame = value.evidence.position.frame
+    is_item = (
+        frame.is_object and frame.outer is not None and frame.outer.level > 0 and not frame.outer.is_object
+    )
+    return is_item and any(level < frame.level for level, _ in value.evidence.nothings)
 
 
 def _is_unasked(position: Position) -> bool:
