@@ -6,9 +6,9 @@
     python eval/make_rows.py tool-calls gorilla OUT             # github.com/ShishirPatil/gorilla
     python eval/make_rows.py wikitext-prefixes wikitext-2 OUT   # the folder that holds wiki.test.tokens
 
-`music` and `playlists` are as `weather`. It writes NAME.jsonl in the folder OUT, with NAME.schema.json for
-records to extract, or else NAME.txt. Rows are a seeded sample of the distinct texts. One whose labels do not
-fit a single record is left out.
+`music` and `playlists` are as `weather`; docs/results.md has the sources of `bills`, `buses` and `intents`.
+It writes NAME.jsonl in the folder OUT, with NAME.schema.json for records to extract, or else NAME.txt. Rows
+are a seeded sample of the distinct texts. One whose labels do not fit a single record is left out.
 """
 
 import argparse
@@ -23,6 +23,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import documents
 
 Row = dict[str, Any]
 
@@ -161,12 +163,15 @@ def wikitext_prefixes(checkout: Path) -> Made:
 
 
 # Each with how many rows we take.
-DATA_SETS: dict[str, tuple[Callable[[Path], Made], int]] = {
+DATA_SETS: dict[str, tuple[Callable[[Path], tuple[list[Row], Row | None]], int]] = {
     "restaurants": (restaurants, 2000),
     "weather": (partial(snips, "GetWeather"), 600),
     "music": (partial(snips, "PlayMusic"), 600),
     "playlists": (partial(snips, "AddToPlaylist"), 600),
     "entities": (entities, 450),
+    "bills": (documents.bills, 400),
+    "buses": (documents.buses, 276),
+    "intents": (documents.intents, 1500),
     "tool-calls": (tool_calls, 150),
     "wikitext-prefixes": (wikitext_prefixes, 177),
 }
@@ -206,8 +211,8 @@ def main() -> None:
         parser.error("--rows must be at least 1")
     make, count = DATA_SETS[given.name]
     try:
-        made = make(given.checkout)
-    except (LookupError, TypeError, ValueError) as error:
+        made = Made(*make(given.checkout))
+    except (OSError, LookupError, TypeError, ValueError) as error:
         sys.exit(f"{given.checkout} is not laid out as the source of {given.name} is: {error!r}")
     rows = sample(made.rows, given.rows or count, given.seed)
     if not rows:
