@@ -12,18 +12,18 @@ import argparse
 import json
 import math
 import random
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from schemadecode import Engine
 from schemadecode.decoding.evidence import scorer
-from schemadecode.decoding.evidence.findings import in_hindsight
 from schemadecode.engine import runtime_of
 from schemadecode.evaluation.metrics.confidence import confidence_measures, scored_values
-from schemadecode.evaluation.metrics.fields import leaf_verdicts, leaves
+from schemadecode.fitting import regression
 from schemadecode.fitting.regression import Case, Weights, fitted
+from schemadecode.fitting.scoring import judged, values_of
 from schemadecode.request import parse_request
 
 Row = dict[str, Any]
@@ -38,33 +38,21 @@ OPINION = {
     "doubt": 0.2,
 }
 PRIOR = dict.fromkeys(("quote", "listed", "other", "text", "nothing"), OPINION)
+CERTAINTY = {"bias": 1.5, "ahead of nothing": 0.1, "masked": 0.3, "doubt": 0.35, "certainty": 0.25}
+TRAINED_PRIOR = dict.fromkeys(PRIOR, CERTAINTY)
 STRENGTH = 5.0
+TRAINED = {"show_schema": False, "allowance": False}
 
 
-def cases_of(search: Any, row: Row) -> Iterator[Row]:
-    """A runner-up is right if its field has a value like it that none before has taken."""
-    text, values = search.values()
-    verdicts, left = leaf_verdicts(row["expected"], json.loads(text)), Counter(leaves(row["expected"]))
-    for value in in_hindsight(values):
-        for each in (value, *value.rivals):
-            own = each.located.field, json.dumps(each.value)
-            yield {
-                "row": row["id"],
-                "pointer": each.pointer,
-                "value": each.value,
-                "span": each.span,
-                "group": each.group,
-                "features": {
-                    name: round(float(number), 4) for name, number in each.features.items() if number
-                },
-                "is_written": each is value,
-                "is_right": verdicts[each.pointer] if each is value else left[own] > 0,
-            }
-        left[value.located.field, json.dumps(value.value)] -= 1
+def cases_of(search: Any, row: Row, written: Any) -> Iterator[Row]:
+    for value, is_written, is_right in judged(values_of(search), row["expected"], written):
+        features = {name: round(float(number), 4) for name, number in value.features.items() if number}
+        known = {"pointer": value.pointer, "value": value.value, "group": value.group, "features": features}
+        yield known | {"is_written": is_written, "is_right": is_right}
 
 
 def collect(given: argparse.Namespace) -> None:
-    runtime = runtime_of(Engine(given.model))
+    runtime = runtime_of(Engine(given.model, dtype=given.dtype))
     for name in given.sets:
         rows = [json.loads(line) for line in (given.data / f"{name}.jsonl").read_text("utf-8").splitlines()]
         chosen, work = rows[given.skip :][: given.rows], []
@@ -72,14 +60,16 @@ def collect(given: argparse.Namespace) -> None:
             group = chosen[start : start + ROWS_PER_EXAMPLES]
             others = [row for row in rows[given.skip :] if row not in group]
             examples = random.Random(given.skip + start).sample(others, given.examples)
-            keywords = {"grounded": True, "penalty": 1.3, "confidence": True, "examples": examples}
+            keywords = {"grounded": True, "confidence": True}
+            keywords |= TRAINED if given.trained else {"penalty": 1.3, "examples": examples}
             prepared = runtime.prepare(parse_request(given.data / f"{name}.schema.json", keywords))
             work += [((row, examples), runtime.sequence(prepared, row["text"])) for row in group]
         path = given.into / f"{name}.{Path(given.model).name}.{given.skip}.jsonl"
         with path.open("w", encoding="utf-8") as file:
             for (row, examples), sequence in runtime.run(work, 64):
                 if not sequence.error:
-                    result, cases = sequence.result(), list(cases_of(sequence.decoder, row))
+                    result = sequence.result()
+                    cases = list(cases_of(sequence.decoder, row, result.value))
                     line = row | {"examples": examples, "value": result.value, "overruled": result.overruled}
                     print(json.dumps(line | {"cases": cases}), file=file, flush=True)
 
@@ -97,9 +87,12 @@ def fit(given: argparse.Namespace) -> None:
             if name in names
             for row in rows
             for case in row["cases"]
+            if case["is_written"] or not given.trained
         ]
         return fitted(
-            [Case(each["group"], each["features"], each["is_right"]) for each in cases], PRIOR, STRENGTH
+            [Case(each["group"], each["features"], each["is_right"]) for each in cases],
+            TRAINED_PRIOR if given.trained else PRIOR,
+            4 * STRENGTH if given.trained else STRENGTH,
         )
 
     for (name, model), rows in files.items():
@@ -112,7 +105,9 @@ def fit(given: argparse.Namespace) -> None:
             print(f"{name:12} {model:24} AUROC {ranking:.3f}, calibration error {error:.3f}")
     if given.write:
         text = json.dumps(weights_from(set(given.sets)), indent=1)
-        Path(scorer.__file__).with_name("weights.json").write_text(text + "\n", "utf-8")
+        path = Path(scorer.__file__).with_name("weights.json")
+        path = Path(regression.__file__).with_name("trained_weights.json") if given.trained else path
+        path.write_text(text + "\n", "utf-8")
 
 
 def main() -> None:
@@ -121,10 +116,12 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
     parser.add_argument("--sets", nargs="+", default=["weather", "music", "restaurants", "entities", "bills"])
+    parser.add_argument("--dtype")
     parser.add_argument("--skip", type=int, default=200)
     parser.add_argument("--rows", type=int, default=96)
     parser.add_argument("--examples", type=int, default=4)
     parser.add_argument("--into", type=Path, default=Path())
+    parser.add_argument("--trained", action="store_true", help="for models that `fit` has trained")
     parser.add_argument("--write", action="store_true")
     given = parser.parse_args()
     (collect if given.part == "collect" else fit)(given)

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from .decoding.result import Result, Update
     from .engine import AsyncEngine, Engine, generate_json
     from .evaluation.calibration import Calibration, calibrate
+    from .fitting.fit import fit
     from .grammar.compiled import compile_schema
     from .integrations.hosted import generate_hosted
     from .integrations.json_processor import JsonLogitsProcessor
@@ -65,6 +66,7 @@ __all__ = [
     "compile_schema",
     "convert",
     "extract",
+    "fit",
     "generate_hosted",
     "generate_json",
 ]
@@ -84,6 +86,7 @@ _LAZY = {
     "compile_schema": ".grammar.compiled",
     "convert": ".batch.output.tables",
     "extract": ".batch.job",
+    "fit": ".fitting.fit",
     "generate_hosted": ".integrations.hosted",
     "generate_json": ".engine",
 }

@@ -17,6 +17,8 @@ from typing_extensions import Unpack
 from .checks import check_choice, check_count
 from .decoding.result import Result, Update, Updates
 from .errors import BudgetWarning, InputError, ModelError, OverruledWarning, SchemaDecodeError, SettingsError
+from .fitted.folder import Fitted, read_fitted
+from .identity import model_identity
 from .keywords import Keywords, ModelKeywords, PromptKeywords
 from .models.loading import load_model
 from .models.prompts import Prompt
@@ -31,8 +33,9 @@ from .settings import DEFAULT_BATCH_SIZE, DEFAULT_MAX_TOKENS, Penalty
 class Engine:
     """Keeps a model, its cache and one running batch, which calls from any thread join.
 
-    `model` is a hub name, a folder, a GGUF file, a transformers model, a (model, tokenizer) pair, or an
-    Outlines model. `kernel` is "auto", "numba", "triton" or "torch". `cache_tokens` bounds the KV cache.
+    `model` is a hub name, a folder, one that `fit` wrote, a GGUF file, a transformers model, a
+    (model, tokenizer) pair, or an Outlines model. `kernel` is "auto", "numba", "triton" or "torch".
+    `cache_tokens` bounds the KV cache.
 
         with Engine("HuggingFaceTB/SmolLM2-135M-Instruct") as engine:
             engine.generate({"type": "boolean"}, "Is the sea salty?").value
@@ -52,11 +55,11 @@ class Engine:
         if cache_tokens is not None:
             check_count("cache_tokens", cache_tokens)
         loaded = load_model(model, device, dtype, revision, trust_remote_code)
-        self._open_runtime: Runtime | None = Runtime(loaded, kernel, cache_tokens)
+        self._open_runtime: Runtime | None = Runtime(loaded, kernel, cache_tokens, read_fitted(model))
 
-    def generate(self, schema: Any, prompt: Prompt = None, **keywords: Unpack[Keywords]) -> Result:
+    def generate(self, schema: Any = None, prompt: Prompt = None, **keywords: Unpack[Keywords]) -> Result:
         """One document. The keywords are those of `generate_json`."""
-        return self._generate(parse_request(schema, _with_one_seed(keywords)), prompt)
+        return self._generate(self._request(schema, _with_one_seed(keywords)), prompt)
 
     def generate_many(
         self,
@@ -79,10 +82,12 @@ class Engine:
         check_choice("return_errors", return_errors, True, False)
         given: dict[str, Any] = dict(keywords)
         seeds = iter(given.pop("seed")) if _is_several(given.get("seed")) else None
-        prepared = self._runtime.prepare(parse_request(schema, given))
+        prepared = self._runtime.prepare(self._request(schema, given))
         return self._outcomes(self._sequences(prepared, iter(prompts), seeds), batch_size, return_errors)
 
-    def stream(self, schema: Any, prompt: Prompt = None, **keywords: Unpack[Keywords]) -> Iterator[Update]:
+    def stream(
+        self, schema: Any = None, prompt: Prompt = None, **keywords: Unpack[Keywords]
+    ) -> Iterator[Update]:
         """The document as it is written. Nothing is taken back, and the last update has the result."""
         return self._updates(self._sequence(schema, prompt, keywords))
 
@@ -105,13 +110,16 @@ class Engine:
             raise ModelError(CLOSED)
         return runtime
 
+    def _request(self, schema: Any, keywords: Mapping[str, Any]) -> Request:
+        return parse_request(schema, keywords, self._runtime.fitted)
+
     def _generate(self, request: Request, prompt: Prompt) -> Result:
         runtime = self._runtime
         ((_, sequence),) = runtime.run([(None, runtime.single(request, prompt))], 1)
         return sequence.result()
 
     def _sequence(self, schema: Any, prompt: Prompt, keywords: Mapping[str, Any]) -> Sequence:
-        return self._runtime.single(parse_request(schema, _with_one_seed(keywords)), prompt)
+        return self._runtime.single(self._request(schema, _with_one_seed(keywords)), prompt)
 
     def _sequences(
         self, prepared: Prepared, prompts: Iterator[Prompt], seeds: Iterator[Any] | None
@@ -153,7 +161,9 @@ class AsyncEngine:
         self._is_borrowed = isinstance(model, Engine)
         self._engine = model if isinstance(model, Engine) else Engine(model, **keywords)
 
-    async def generate(self, schema: Any, prompt: Prompt = None, **keywords: Unpack[Keywords]) -> Result:
+    async def generate(
+        self, schema: Any = None, prompt: Prompt = None, **keywords: Unpack[Keywords]
+    ) -> Result:
         """One document. The keywords are those of `generate_json`."""
         sequence = await asyncio.to_thread(self._engine._sequence, schema, prompt, keywords)
         async with aclosing(calls.follow_async(self._engine._runtime.loop, sequence)) as snapshots:
@@ -162,7 +172,7 @@ class AsyncEngine:
         return await asyncio.to_thread(sequence.result)
 
     async def stream(
-        self, schema: Any, prompt: Prompt = None, **keywords: Unpack[Keywords]
+        self, schema: Any = None, prompt: Prompt = None, **keywords: Unpack[Keywords]
     ) -> AsyncIterator[Update]:
         """The document as it is written. Nothing is taken back, and the last update has the result."""
         sequence = await asyncio.to_thread(self._engine._sequence, schema, prompt, keywords)
@@ -197,10 +207,17 @@ def runtime_of(model: Any, device: Any = None, dtype: Any = None) -> Runtime:
     if isinstance(model, AsyncEngine):
         model = model._engine
     if not isinstance(model, Engine):
-        return Runtime(load_model(model, device, dtype))
+        return Runtime(load_model(model, device, dtype), fitted=read_fitted(model))
     if device is not None or dtype is not None:
         raise SettingsError("an Engine already has its device and dtype: set them when you make it")
     return model._runtime
+
+
+def fitted_of(model: Any) -> Fitted | None:
+    """Loads nothing."""
+    return (
+        runtime_of(model).fitted if isinstance(model, Runtime | Engine | AsyncEngine) else read_fitted(model)
+    )
 
 
 def _is_several(seed: Any) -> bool:
@@ -226,13 +243,14 @@ _naming = threading.Lock()  # threads that name one model are to share one engin
 
 
 @lru_cache(1)
-def _engine_named(name: str) -> Engine:
+def _engine_named(name: str, content: str | None) -> Engine:
+    """`content` changes when a folder is fitted again."""
     return Engine(name)
 
 
 def generate_json(
     model: Any,
-    schema: Any,
+    schema: Any = None,
     prompt: Prompt = None,
     *,
     penalty: Penalty | float | None = None,
@@ -252,16 +270,22 @@ def generate_json(
         generate_json("HuggingFaceTB/SmolLM2-135M-Instruct", list[str], "Name three fruits.", penalty=1.3)
     """
     sampling = {"temperature": temperature, "top_k": top_k, "top_p": top_p, "min_p": min_p, "seed": seed}
-    keywords = {"penalty": penalty, "max_tokens": max_tokens, **sampling, **options}
-    request = parse_request(schema, _with_one_seed(keywords))
+    budget = (
+        {} if max_tokens == DEFAULT_MAX_TOKENS else {"max_tokens": max_tokens}
+    )  # a folder may have its own
+    keywords = {"penalty": penalty, **budget, **sampling, **options}
+    request = parse_request(schema, _with_one_seed(keywords), fitted_of(model))
     if isinstance(model, str | os.PathLike):
         request.check()
         with _naming:
-            model = _engine_named(os.fspath(model))
+            model = _engine_named(os.fspath(model), request.fitted and model_identity(model))
     result = (model if isinstance(model, Engine) else Engine(model))._generate(request, prompt)
     if result.overruled:
         message = f"the schema overruled the model at {_places(result.overruled)}"
         warnings.warn(message, OverruledWarning, stacklevel=2)
+    if result.needs_review:
+        message = f"a person should check {_places(result.needs_review)}, which max_error does not cover"
+        warnings.warn(message, stacklevel=2)
     if result.closed:
         warnings.warn(
             f"the document was closed early to fit its budget, at {_places(result.closed)}: raise max_tokens",

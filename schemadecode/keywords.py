@@ -45,6 +45,7 @@ class _Asking(DecoderKeywords, total=False):
     show_schema: bool | None
     chat_template_kwargs: Mapping[str, Any] | None
     timeout: float | None
+    max_error: float | None
 
 
 class PromptKeywords(_Asking, total=False):
@@ -65,6 +66,19 @@ class JobKeywords(_Asking, total=False):
 class LongJobKeywords(JobKeywords, total=False):
     on_long: str
     chunk_tokens: int | None
+
+
+class FitKeywords(GrammarKeywords, total=False):
+    """Those that a fitted folder keeps."""
+
+    penalty: Penalty | float | Mapping[str, Any] | None
+    max_tokens: int
+    loop_guard: bool | None
+    show_schema: bool | None
+    chat_template_kwargs: Mapping[str, Any] | None
+    instruction: str | None
+    locale: str | None
+    allowance: float | Literal[False] | None
 
 
 class Keywords(PromptKeywords, JobKeywords, total=False):

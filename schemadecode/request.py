@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from .errors import concerning
+from .errors import SchemaError, concerning
+from .fitted.folder import Fitted
 from .schema.compiled import CompiledSchema, compile_cached
 from .schema.examples import answer_text
 from .schema.load.schema_text import SchemaText
 from .schema.loading import load
 from .settings import Generation, Options, as_settings
+from .text.witnesses import shortest
+
+_log = logging.getLogger(__name__)
 
 FREE_TEXT = SchemaText("")  # stands for the schema of a chat's reply that has none
 
@@ -44,6 +49,7 @@ class Request:
     settings: Generation = field(default_factory=Generation)
     options: Options = field(default_factory=Options)
     chat: ChatOptions | None = None
+    fitted: Fitted | None = None  # the model's folder, if this is the task that it was fitted to
 
     def check(self) -> CompiledSchema:
         """A mistake in the schema or an example should not cost a download, and this needs no model."""
@@ -60,6 +66,33 @@ class Request:
             return tuple((each.text, answer_text(each, schema, indent)) for each in self.settings.examples)
 
 
-def parse_request(schema: Any, keywords: Mapping[str, Any]) -> Request:
+def parse_request(schema: Any, keywords: Mapping[str, Any], fitted: Fitted | None = None) -> Request:
+    """A fitted folder supplies the schema, and for its own task, each setting that is not given."""
     settings, options = as_settings(keywords)
-    return Request(load(schema, options.limits), settings, options)
+    if schema is None and not fitted:
+        raise SchemaError("a schema is needed, unless the model is a folder that `fit` wrote")
+    text = fitted.schema if fitted and schema is None else load(schema, options.limits)
+    if fitted and not is_its_task(fitted, text, options):
+        _log.warning("The model was fitted to a schema with other fields, so its settings are not used")
+        fitted = None
+    if fitted:
+        settings, options = as_settings(with_fitted(keywords, fitted))
+    return Request(text, settings, options, fitted=fitted)
+
+
+def with_fitted(keywords: Mapping[str, Any], fitted: Fitted) -> dict[str, Any]:
+    given = {name: each for name, each in keywords.items() if each is not None}
+    return {"refs": fitted.refs or None} | fitted.settings | given
+
+
+def is_its_task(fitted: Fitted, schema: SchemaText, options: Options) -> bool:
+    """Clients reword a schema before they send it, so the same fields are enough."""
+    if schema.text == fitted.schema.text:
+        return True
+    own = compile_cached(fitted.schema, replace(options, refs=fitted.refs or None))
+    return _keys(own) == _keys(compile_cached(schema, options)) != set()
+
+
+def _keys(schema: CompiledSchema) -> set[str | None]:
+    members = (member for machine in schema.root.objects for member in machine.named)
+    return {shortest(member.key.language) for member in members if member.key}

@@ -14,11 +14,14 @@ from typing import TypeVar
 from .checks import check_count
 from .decoding.decoders.text_decoder import TextDecoder
 from .decoding.evidence.context import Lessons
+from .decoding.evidence.scorer import Scorer
 from .decoding.guards.budget import TokenLimit
 from .decoding.start import Form, start_decoder
 from .devices import spare_memory
 from .errors import InputError, SchemaDecodeError, SettingsError, concerning
+from .fitted.folder import Fitted
 from .grammar.compiled import Compiled, compile_for_writing
+from .max_error import thresholds_for
 from .models.prompts import Encoded, Prompt, as_messages, encode, source_of
 from .models.protocol import Model, Runner
 from .request import FREE_TEXT, Request
@@ -61,7 +64,14 @@ class Prepared:
 
 
 class Runtime:
-    def __init__(self, model: Model, kernel: str = "auto", cache_tokens: int | None = None) -> None:
+    def __init__(
+        self,
+        model: Model,
+        kernel: str = "auto",
+        cache_tokens: int | None = None,
+        fitted: Fitted | None = None,
+    ) -> None:
+        self.fitted = fitted
         self.model, self.vocabulary = model, model.vocabulary
         self.kernel = choose_kernel(model.device, kernel)
         self._most_idle = _IDLE_BLOCKS if cache_tokens is None else None
@@ -91,7 +101,9 @@ class Runtime:
         start_decoder(form, request.settings, [])
         with concerning("examples"):
             examples = self._fitting(request.worked_examples, request.settings)
-        form = replace(form, lessons=_lessons(examples))
+        thresholds, fitted = thresholds_for(request, self.model.precision), request.fitted
+        scorer = Scorer(fitted.weights, fitted.scale, thresholds) if fitted and fitted.weights else None
+        form = replace(form, lessons=_lessons(examples), scorer=scorer)
         return Prepared(request, form, examples, _preface(request, form, examples))
 
     def sequence(self, prepared: Prepared, prompt: Prompt, settings: Generation | None = None) -> Sequence:
@@ -119,6 +131,9 @@ class Runtime:
         limit = self.limit_after(self._encode(prepared, prompt, settings).tokens)
         start_decoder(prepared.form, settings, [], limit)
         return limit.tokens
+
+    def prompt_tokens(self, prepared: Prepared, prompt: Prompt) -> list[int]:
+        return self._encode(prepared, prompt, prepared.request.settings).tokens
 
     def text_sequence(
         self, prompt: Encoded, settings: Generation, kind: type[TextDecoder] = TextDecoder
@@ -152,6 +167,11 @@ class Runtime:
             settings = replace(settings, show_schema=True)
         with concerning("prompt"):
             self._check_length(prompt)
+            if prepared.request.fitted:  # the text of a job's row and of a call are to look the same
+                prompt = as_messages(settings.source if prompt is None else prompt, None)
+                settings = replace(settings, show_schema=settings.show_schema is not False)
+                if settings.max_error and len(prompt) > 1:
+                    raise InputError("max_error was calibrated on documents alone: send one message")
             return encode(self.model, prompt, prepared.preface, settings, prepared.examples)
 
     def _check_length(self, prompt: Prompt) -> None:

@@ -18,6 +18,7 @@ USUAL_REASONING_END = "</think>"  # it stands for the model's own, where its cha
 
 # Keeps every product of a setting and a logit finite in float32.
 _LARGEST = 1e6
+_LEAST_ERROR = 1e-6
 
 
 @dataclass(frozen=True)
@@ -228,6 +229,7 @@ class Generation:
     examples: tuple[Example, ...] = field(default=(), hash=False)
     allowance: float | Literal[False] | None = None
     locale: str | None = None
+    max_error: float | None = None
 
     def __post_init__(self) -> None:
         check_count("max_tokens", self.max_tokens)
@@ -237,6 +239,9 @@ class Generation:
         check_choice("loop_guard", self.loop_guard, None, True, False)
         check_choice("show_schema", self.show_schema, None, True, False)
         check_choice("confidence", self.confidence, True, False)
+        if self.max_error is not None:
+            check_number("max_error", self.max_error, _LEAST_ERROR, 1 - _LEAST_ERROR)
+            object.__setattr__(self, "confidence", True)
         if self.timeout is not None:
             check_number("timeout", self.timeout, 0, math.inf, above=True)
         self._check_template_variables()

@@ -14,7 +14,19 @@ PACKAGE = Path(schemadecode.__file__).parent
 # From the bottom. A module may import from its own part and from those before it.
 PARTS = [
     *("errors", "copying", "checks", "dialects", "locales", "settings", "keywords", "storage", "devices"),
-    *("text", "readings", "schema", "request", "grammar", "sampling", "decoding", "models", "integrations"),
+    *(
+        "text",
+        "readings",
+        "schema",
+        "fitted",
+        "request",
+        "max_error",
+        "grammar",
+        "sampling",
+        "decoding",
+        "models",
+        "integrations",
+    ),
     *("scheduling", "runtime", "identity", "doctor"),
     *("engine", "batch", "evaluation", "fitting", "server", "cli", "__main__", "__init__"),
 ]

@@ -17,6 +17,7 @@ from tqdm import tqdm
 from typing_extensions import Unpack
 
 from .. import storage
+from ..engine import fitted_of
 from ..errors import SettingsError
 from ..keywords import JobKeywords
 from ..settings import DEFAULT_MODEL
@@ -28,14 +29,14 @@ from .readers.feed import Feed
 from .readers.objects import Objects
 from .readers.records import Input
 from .summary import Results, Summary, with_results
-from .task import Examples, PathLike, loaded_unless_named, make_task, task_identity
+from .task import Examples, PathLike, loaded_unless_named, make_task, task_identity, template_for
 from .worker import Worker
 
 
 def extract(
     input: Any,
     *,
-    schema: Any,
+    schema: Any = None,
     output: PathLike | None = None,
     model: Any = DEFAULT_MODEL,
     text_field: str = "text",
@@ -62,16 +63,20 @@ def extract(
     """Makes a record of each row of `input`: a file, a folder, a glob, "-" for stdin, a table or an iterable.
 
     Rows are saved in `output` as JSON lines, and the same call again resumes the job. The further keywords
-    are those of `generate_json`. `workers` or `ray_address` runs it on Ray. A document that is too long
+    are those of `generate_json`. A `model` that `fit` wrote brings its schema and settings.
+    `workers` or `ray_address` runs it on Ray. A document that is too long
     is an error row, unless `on_long` is "chunk" or "truncate". `chunk_tokens` splits at a size of your own.
 
         extract("reviews.csv", schema="review.json", output="records.jsonl", penalty=1.3)
         extract(frame, schema=Review, keep=["shop"]).to_pandas()
     """
     started = time.monotonic()
-    reading = Reading(text_field, id_field, template, format, encoding, sheet, _names(keep))
+    fitted = fitted_of(model)
+    reading = Reading(
+        text_field, id_field, template_for(template, fitted), format, encoding, sheet, _names(keep)
+    )
     given = {**keywords, "instruction": instruction, "on_long": on_long, "chunk_tokens": chunk_tokens}
-    task = make_task(schema, given, examples, reading, batch_size)
+    task = make_task(schema, given, examples, reading, batch_size, fitted)
     on_ray = workers is not None or ray_address is not None
     if on_ray:
         from . import on_ray as ray_jobs
@@ -79,20 +84,20 @@ def extract(
         ray_jobs.check(model, workers)
     if output is None and (retry_failed or overwrite):
         raise SettingsError("retry_failed and overwrite act on an earlier output, so give `output`")
-    paths = _paths(input)
+    paths = paths_of(input)
     own_files = [Path(each) for each in (examples, schema) if _exists(each)]
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         target = scratch / "output.jsonl" if output is None else Path(output)
         _check_target(target, own_files, paths)
         stack.enter_context(storage.locked(target))
-        feed = Feed(reading, _open_input(input, paths, reading, scratch, [target, *own_files]))
+        feed = Feed(reading, open_input(input, paths, reading, scratch, [target, *own_files]))
         model = loaded_unless_named(model, device, dtype)
         job = task_identity(task, model, dtype) | {"rows": len(feed), "input": feed.digest}
         job |= {"keep": list(reading.keep)} if reading.keep else {}
         documents = task.request.check().documents
         header = describe_job(job, documents, [] if _is_piped(paths) else paths, reading, target)
-        saved = Output(target, len(feed))
+        saved = Output(target, len(feed), task.request.settings.max_error is not None)
         if not overwrite:
             saved.resume(job, feed.entries(), retry_failed)
         resumed = sum(map(saved.has, range(len(feed))))
@@ -110,6 +115,7 @@ def extract(
         finished = list(saved_rows(target)) if output is None else target.absolute()
     counts = [saved.counts[name] for name in ("complete", "closed", "error", "loops", "duplicate_of")]
     fields = (len(feed), *counts, resumed, time.monotonic() - started, saved.counts["overruled"])
+    fields += tuple(saved.counts[name] for name in ("values", "values passed", "rows passed"))
     return with_results(fields, Results(finished, header["keys"], feed.preview, header["types"]))
 
 
@@ -131,7 +137,7 @@ def _exists(value: Any) -> TypeGuard[PathLike]:
     return isinstance(value, str | os.PathLike) and os.path.exists(value)
 
 
-def _paths(input: Any) -> list[Path]:
+def paths_of(input: Any) -> list[Path]:
     """Empty for rows in memory. In a list, a string is a document and a `Path` is a file."""
     if isinstance(input, str | os.PathLike):
         return [Path(input)]
@@ -144,7 +150,7 @@ def _is_piped(paths: list[Path]) -> bool:
     return len(paths) == 1 and (os.fspath(paths[0]) == "-" or (_exists(paths[0]) and paths[0].is_fifo()))
 
 
-def _open_input(input: Any, paths: list[Path], reading: Reading, scratch: Path, ignored: list[Path]) -> Input:
+def open_input(input: Any, paths: list[Path], reading: Reading, scratch: Path, ignored: list[Path]) -> Input:
     """What can be read only once is copied, since a job reads its input through before it adds a row."""
     if not paths:
         for name in ("format", "encoding", "sheet"):

@@ -47,6 +47,10 @@ class Summary(_WithResults):
     resumed: int
     seconds: float
     overruled: int = 0
+    # With `max_error`. Nulls count as values, and a row has passed if all its values have.
+    values: int = 0
+    values_passed: int = 0
+    rows_passed: int = 0
 
     def to_rows(self) -> list[dict[str, Any]]:
         """The output's rows, in the input's order. Each has its record in `value`."""

@@ -11,7 +11,9 @@ from typing import Any
 from ..checks import check_count
 from ..engine import runtime_of
 from ..errors import SettingsError
+from ..fitted.folder import Fitted
 from ..identity import examples_identity, model_identity, schema_identity, settings_identity
+from ..max_error import thresholds_for
 from ..request import Request, parse_request
 from ..settings import DEFAULT_BATCH_SIZE
 from .chunking.chunks import Chunking
@@ -31,7 +33,12 @@ class Task:
 
 
 def make_task(
-    schema: Any, keywords: dict[str, Any], examples: Examples, reading: Reading, batch_size: int | None
+    schema: Any,
+    keywords: dict[str, Any],
+    examples: Examples,
+    reading: Reading,
+    batch_size: int | None,
+    fitted: Fitted | None = None,
 ) -> Task:
     batch_size = DEFAULT_BATCH_SIZE if batch_size is None else batch_size
     check_count("batch_size", batch_size)
@@ -39,13 +46,27 @@ def make_task(
     if isinstance(examples, str | os.PathLike):
         keywords["examples"] = reading.examples(Path(examples)) if examples else None
     chunking = Chunking(keywords.pop("on_long", "error"), keywords.pop("chunk_tokens", None))
-    request = parse_request(schema, keywords)
+    request = parse_request(schema, keywords, fitted)
     if chunking.is_on and request.settings.source is not None:
         raise SettingsError(
             "on_long and chunk_tokens cut each row's own text, so they cannot go with `source`"
         )
     request.check()
+    thresholds_for(request)
+    if request.settings.max_error and request.fitted:
+        if chunking.is_on:
+            raise SettingsError(
+                "max_error was calibrated on whole documents, so it cannot go with on_long or chunk_tokens"
+            )
+        if reading.template != request.fitted.template:
+            raise SettingsError(
+                "max_error was calibrated with another template: leave that out, or fit again"
+            )
     return Task(request, batch_size, chunking)
+
+
+def template_for(given: str | None, fitted: Fitted | None) -> str | None:
+    return fitted.template if fitted and given is None else given
 
 
 def loaded_unless_named(model: Any, device: Any, dtype: Any) -> Any:

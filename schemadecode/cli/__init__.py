@@ -11,12 +11,13 @@ from typing import Annotated, Any
 import typer
 
 from ..errors import SchemaDecodeError
-from . import doctor, evaluations, generating, review, schemas, serving
+from . import doctor, evaluations, fitting, generating, review, schemas, serving
 from .options import APP_SETTINGS, BAD_INPUT
 
 app = typer.Typer(**APP_SETTINGS)
 app.command()(generating.generate)
 app.command()(generating.extract)
+app.command()(fitting.fit)
 app.command()(generating.convert)
 app.command()(review.review)
 app.command()(serving.serve)

@@ -12,7 +12,15 @@ from typer import Argument, Exit, Option, Typer
 from ..errors import SettingsError
 from ..settings import DEFAULT_MAX_TOKENS, DEFAULT_MODEL
 from . import options
-from .options import APP_SETTINGS, FAILED, PENALTY_HELP, parse_penalty, read_lines, with_generation_options
+from .options import (
+    APP_SETTINGS,
+    FAILED,
+    PENALTY_HELP,
+    parse_penalty,
+    print_table,
+    read_lines,
+    with_generation_options,
+)
 
 app = Typer(help="Measure what masks and penalties do to a model and its schemas.", **APP_SETTINGS)
 
@@ -20,21 +28,12 @@ ReportFolder = Annotated[Path | None, Option(metavar="DIR", help="Write report.j
 Limit = Annotated[int | None, Option(help="Use only this many.")]
 
 
-def _print_table(rows: list[dict[str, Any]]) -> None:
-    from ..evaluation.report.tables import grid
-
-    lines = grid(rows)
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        print("  ".join(map(str.ljust, line, widths)).rstrip())
-
-
 def _run(name: str, given: dict[str, Any]) -> dict[str, Any]:
     from .. import evaluation
 
     arguments = {key: value for key, value in given.items() if value is not None}
     report = getattr(evaluation, name)(**arguments.pop("keywords", {}), **arguments)
-    _print_table(report["summary"])
+    print_table(report["summary"])
     if given["report"]:
         print(f"The report is in {given['report'] / 'report.html'}", file=sys.stderr)
     return report
@@ -90,7 +89,7 @@ def masks(
 @with_generation_options
 def extraction(
     path: Annotated[Path, Argument(help="Rows with a text and an `expected` record.")],
-    schema: options.Schema,
+    schema: options.SchemaOrFitted = None,
     model: options.Model = DEFAULT_MODEL,
     limit: Limit = None,
     text_field: options.TextField = "text",
@@ -130,12 +129,12 @@ def score(
         return
     names = ("precision", "recall", "f1", "right", "given", "expected")
     groups = {"all": scores} | {field: each for field, each in scores["fields"].items() if field}
-    _print_table([{"field": field} | {name: each[name] for name in names} for field, each in groups.items()])
+    print_table([{"field": field} | {name: each[name] for name in names} for field, each in groups.items()])
     if figures := scores["confidence"]:
         print()
-        _print_table([{name: figures[name] for name in ("values", "auroc", "calibration_error")}])
+        print_table([{name: figures[name] for name in ("values", "auroc", "calibration_error")}])
         print()
-        _print_table(figures["curve"][1::2] or figures["curve"])
+        print_table(figures["curve"][1::2] or figures["curve"])
     counts = f"{scores['rows']:,} rows scored, {scores['errors']:,} of them errors"
     print(f"{counts}; {scores['unscored']:,} have no expected record.", file=sys.stderr)
 
@@ -187,9 +186,9 @@ def explain(
     from ..evaluation.report.tables import step_rows
 
     print()
-    _print_table(step_rows(found["cases"]))
+    print_table(step_rows(found["cases"]))
     print()
-    _print_table(found["values"])
+    print_table(found["values"])
 
 
 @app.command()

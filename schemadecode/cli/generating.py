@@ -23,8 +23,8 @@ def _tell(message: str) -> None:
 
 @with_generation_options
 def generate(
-    schema: options.Schema,
     prompt: Annotated[str | None, Argument(help="'-' reads stdin.  [default: ask for an example]")] = None,
+    schema: options.SchemaOrFitted = None,
     model: options.Model = DEFAULT_MODEL,
     instruction: options.Instruction = None,
     examples: options.Examples = None,
@@ -33,10 +33,11 @@ def generate(
     **keywords: Any,
 ) -> None:
     """Print one document that fits a schema. Notes on it go to stderr."""
+    from ..fitted.folder import read_fitted
     from ..request import parse_request
 
     keywords |= {"instruction": instruction, "examples": options.read_examples(examples)}
-    parse_request(schema, keywords).check()
+    parse_request(schema, keywords, read_fitted(model)).check()
     from ..engine import Engine
 
     prompt = sys.stdin.read() if prompt == "-" else prompt
@@ -50,6 +51,8 @@ def generate(
         _tell(f"warning: the schema overruled the model at {pointer or 'the root'}")
     for pointer in result.ungrounded:
         _tell(f"warning: the value at {pointer or 'the root'} is not in the source")
+    for pointer in result.needs_review:
+        _tell(f"note: the value at {pointer or 'the root'} needs review")
     for pointer, (start, end) in result.spans.items():
         _tell(f"span: {start} to {end} at {pointer or 'the root'}")
     if result.reasoning is not None:
@@ -65,8 +68,8 @@ def generate(
 @with_generation_options
 def extract(
     input: Annotated[list[Path], Argument(help=_INPUT_HELP, readable=False)],
-    schema: options.Schema,
     output: Annotated[Path, Option(help="The JSONL file to write or resume.")],
+    schema: options.SchemaOrFitted = None,
     model: options.Model = DEFAULT_MODEL,
     text_field: options.TextField = "text",
     id_field: Annotated[str | None, Option(help="[default: id, or else the row's number]")] = None,
@@ -74,9 +77,9 @@ def extract(
     instruction: options.Instruction = None,
     template: options.Template = None,
     examples: options.Examples = None,
-    format: Annotated[str | None, Option(help="The input's, if it is not detected.")] = None,
-    encoding: Annotated[str | None, Option(help="The input's, if it is not detected.")] = None,
-    sheet: Annotated[str | None, Option(help="The name of an Excel sheet.")] = None,
+    format: options.Format = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
     on_long: options.OnLong = "error",
     chunk_tokens: options.ChunkTokens = None,
     retry_failed: Annotated[bool, Option("--retry-failed", help="Run the error rows again.")] = False,
@@ -113,6 +116,11 @@ def extract(
     ):
         if count:
             _tell(f"  {count:,} {note}")
+    if summary.values:
+        _tell(
+            f"  {summary.values_passed:,} of {summary.values:,} values and {summary.rows_passed:,} whole "
+            "rows passed; for the rest, see `needs_review`"
+        )
     if summary.errors:
         raise Exit(FAILED)
 

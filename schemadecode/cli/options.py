@@ -12,6 +12,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from ..errors import InputError, SettingsError
+from ..keywords import FitKeywords
 from ..settings import DEFAULT_BATCH_SIZE, DEFAULT_MAX_TOKENS, Penalty, as_penalty
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -25,6 +26,7 @@ SCHEMA_HELP = "A JSON or YAML file, JSON text, or the name of a ready-made schem
 PENALTY_HELP = "The repetition factor, other terms, or both: 1.3,frequency=0.3,dry_multiplier=0.8"
 
 Schema = Annotated[str, Option(help=SCHEMA_HELP)]
+SchemaOrFitted = Annotated[str | None, Option(help=f"{SCHEMA_HELP}  [default: a fitted model's]")]
 Model = Annotated[str, Option(help="A hub name, a folder or a GGUF file.")]
 Device = Annotated[str | None, Option(help="Such as cpu or cuda:0.  [default: the best one here]")]
 Dtype = Annotated[str | None, Option(help="float32, float16, bfloat16 or int8.  [default: by the device]")]
@@ -33,6 +35,9 @@ TextField = Annotated[str, Option(help="The field or column that holds the docum
 Instruction = Annotated[str | None, Option(help="What to do with each document.")]
 Template = Annotated[str | None, Option(help="Each row's prompt, with {text} or other fields in braces.")]
 Examples = Annotated[Path | None, Option(help="Worked examples: rows with the text and an `expected` value.")]
+Format = Annotated[str | None, Option(help="The input's, if it is not detected.")]
+Encoding = Format
+Sheet = Annotated[str | None, Option(help="The name of an Excel sheet.")]
 OnLong = Annotated[str, Option(help="For a document that is too long: error, chunk or truncate.")]
 ChunkTokens = Annotated[int | None, Option(help="Split each document into pieces of this many tokens.")]
 Progress = Annotated[bool, Option(help="Show a progress bar.")]
@@ -65,12 +70,16 @@ _GENERATION = {
     ),
     "grounded": (
         bool,
-        Option("--grounded", help="Quote strings from the document, and weigh absent values."),
+        Option("--grounded/--no-grounded", help="Quote strings from the document, and weigh absent values."),
     ),
     "source": (str, Option(help="The text to quote from.  [default: the prompt, or each row's text]")),
     "allowance": (
         str,
         Option(help="In nats: more finds more values, and more wrong ones. off does not weigh."),
+    ),
+    "max_error": (
+        float,
+        Option(help="With a fitted model: the share of values outside needs_review that may be wrong."),
     ),
     "locale": (str, Option(help="How the documents write numbers and dates, such as de_DE.")),
     "extra_keys": (bool, Option("--extra-keys/--no-extra-keys", help="[default: on, unless grounded]")),
@@ -107,6 +116,12 @@ def read_examples(path: Path | None) -> Any:
     from ..batch.readers.documents import Reading
 
     return Reading().examples(path) if path else None
+
+
+def print_table(rows: list[dict[str, Any]]) -> None:
+    from ..evaluation.report.tables import as_text
+
+    print(as_text(rows))
 
 
 def _value(text: str) -> Any:
@@ -159,3 +174,6 @@ def _taking(shared: dict[str, Any], command: Command) -> Command:
 
 with_grammar_options = functools.partial(_taking, _GRAMMAR)
 with_generation_options = functools.partial(_taking, _GENERATION)
+with_fit_options = functools.partial(
+    _taking, {name: each for name, each in _GENERATION.items() if name in FitKeywords.__annotations__}
+)

@@ -28,10 +28,13 @@ class Result:
     # By JSON pointer, the runners-up with their chances.
     alternatives: dict[str, list[tuple[Any, float]]] | None = field(default=None, hash=False)
     ungrounded: tuple[str, ...] = ()  # JSON pointers of the numbers and dates that the source does not have
+    needs_review: tuple[
+        str, ...
+    ] = ()  # with `max_error`: JSON pointers of the values that a person should check
 
 
 # What a result says about its values, by JSON pointer. Jobs' rows and the server's replies carry each.
-NOTES = ("closed", "loops", "overruled", "confidence", "alternatives", "spans", "ungrounded")
+NOTES = ("closed", "loops", "overruled", "confidence", "alternatives", "spans", "ungrounded", "needs_review")
 
 
 @dataclass(frozen=True)

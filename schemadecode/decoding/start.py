@@ -21,6 +21,7 @@ from .decoders.reasoning import DEFAULT_TOKENS, ReasoningDecoder, Thought, marke
 from .decoders.stops import StoppingDecoder
 from .decoders.tool_calls import CallPatterns, ToolCallDecoder
 from .evidence.context import Lessons
+from .evidence.scorer import Scorer
 from .evidence.values import Assessor
 from .grounding.source_copy import SpelledSource
 from .guards.budget import NO_LIMIT, TokenCounter, TokenLimit
@@ -43,6 +44,7 @@ class Form:
     chat: ChatOptions | None = None
     thought_end: str | None = None  # the model's own
     lessons: Lessons = field(default_factory=Lessons)  # of the document's worked examples
+    scorer: Scorer | None = None  # of the document's values, in place of the shipped one
     goes_back: bool = True  # False in another's loop, which cannot take tokens back
 
     def bound(self, readings: Readings) -> Form:
@@ -128,7 +130,12 @@ class _Answers:
     def _document(self, compiled: Compiled, subject: str, limit: TokenLimit, adapter: Any = None) -> Decoder:
         policy = Policy.of(compiled, self.settings)
         lessons = self.form.lessons if compiled is self.form.document else Lessons()
-        assessor = Assessor(self.readings, lessons, compiled.passages)
+        assessor = Assessor(
+            self.readings,
+            lessons,
+            compiled.passages,
+            self.form.scorer if compiled is self.form.document else None,
+        )
         for kind in compiled.reads:  # on the caller's thread, and not on the batch's
             getattr(self.readings, kind)
         novelty = self._novelty(compiled, lessons) if self.settings.guards_loops else None

@@ -16,7 +16,7 @@ from ..decoding.result import Result
 from ..decoding.roles import is_text, role
 from ..decoding.search.repeats import RepeatSearch
 from ..decoding.search.search import ValueSearch
-from ..engine import runtime_of
+from ..engine import fitted_of, runtime_of
 from ..grammar.matcher.position import Position
 from ..identity import settings_identity
 from ..integrations.follower import phase_of
@@ -44,7 +44,7 @@ def explain(
     **keywords: Unpack[Keywords],
 ) -> Report:
     """`raw` is the model's probability, `before` that among the allowed tokens, `after` penalised."""
-    request = parse_request(schema, keywords)
+    request = parse_request(schema, keywords, fitted_of(model))
     request.check()
     watched = Watched(runtime_of(model, device, dtype))
     runtime = watched.runtime

@@ -9,9 +9,10 @@ from typing import Any
 from typing_extensions import Unpack
 
 from ..batch.readers.documents import Reading
-from ..batch.task import Examples, loaded_unless_named, make_task, task_identity
+from ..batch.task import Examples, loaded_unless_named, make_task, task_identity, template_for
 from ..batch.worker import Worker
 from ..checks import check_count
+from ..engine import fitted_of
 from ..keywords import LongJobKeywords
 from ..settings import DEFAULT_MODEL
 from ..storage import digest
@@ -25,7 +26,7 @@ _IDENTIFYING = 7  # fields of a document: stored progress has a digest of just t
 
 def evaluate_extraction(
     path: PathLike,
-    schema: Any,
+    schema: Any = None,
     model: Any = DEFAULT_MODEL,
     *,
     limit: int | None = None,
@@ -43,8 +44,9 @@ def evaluate_extraction(
     """Runs the first `limit` rows as `extract` would. Each needs an `expected` record."""
     if limit is not None:
         check_count("limit", limit)
-    reading = Reading(text_field, template=template)
-    task = make_task(schema, keywords | {"instruction": instruction}, examples, reading, batch_size)
+    fitted = fitted_of(model)
+    reading = Reading(text_field, template=template_for(template, fitted))
+    task = make_task(schema, keywords | {"instruction": instruction}, examples, reading, batch_size, fitted)
     documents = reading.labelled(Path(path))[:limit]
     model = loaded_unless_named(model, device, dtype)
     settings = task_identity(task, model, dtype) | {
@@ -59,7 +61,11 @@ def evaluate_extraction(
             yield {
                 "name": f"row {document.row + 1}",
                 **{key: row[key] for key in ("id", "status", "value", "error")},
-                **{key: row[key] for key in ("spans", "overruled", "ungrounded", "confidence") if key in row},
+                **{
+                    key: row[key]
+                    for key in ("spans", "overruled", "ungrounded", "confidence", "needs_review")
+                    if key in row
+                },
                 "text": document.text,
                 "expected": document.expected,
                 "fields": {pointer: right and not row["error"] for pointer, right in fields.items()},

@@ -38,6 +38,7 @@ _HOSTS_OWN = (
     "seed",
     "show_schema",
     "confidence",
+    "max_error",
     "chat_template_kwargs",
     "timeout",
     "instruction",

@@ -6,6 +6,7 @@ import os
 from typing import Any
 
 from ..checks import check_choice
+from ..fitted.folder import read_fitted
 from .llama_cpp.loading import is_gguf, load_gguf
 from .protocol import Model
 from .transformers import loading
@@ -18,6 +19,8 @@ def load_model(
     revision: str | None = None,
     trust_remote_code: bool = False,
 ) -> Model:
+    if (fitted := read_fitted(model)) and not fitted.has_adapter:
+        model = fitted.base
     if not is_gguf(model):
         return loading.load_model(model, device, dtype, revision, trust_remote_code)
     check_choice("trust_remote_code", trust_remote_code, True, False)

@@ -25,7 +25,7 @@ def plain_value(example: Example) -> Any:
         raise InputError(f"{example.place}: its value is not JSON: {error}") from error
 
 
-def answer_text(example: Example, schema: CompiledSchema, indent: int | None) -> str:
+def valid_value(example: Example, schema: CompiledSchema) -> Any:
     value = plain_value(example)
     for pointer in _not_finite(value):
         raise InputError(
@@ -33,8 +33,17 @@ def answer_text(example: Example, schema: CompiledSchema, indent: int | None) ->
         )
     if unfit := schema.validator.fault(value):
         raise InputError(f"{example.place}: 'expected' does not fit the schema: {unfit}")
+    return value
+
+
+def answer_text(example: Example, schema: CompiledSchema, indent: int | None) -> str:
+    value = valid_value(example, schema)
     for pointer in unquoted(value, schema.root, example.text):
         raise InputError(f"{example.place}: {pointer or 'the value'} must be a quote, and is not in the text")
+    return as_written(value, schema, indent)
+
+
+def as_written(value: Any, schema: CompiledSchema, indent: int | None) -> str:
     # A model that followed another order of keys would skip some.
     return json.dumps(in_order(value, [schema.root]), ensure_ascii=False, indent=indent)
 

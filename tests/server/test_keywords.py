@@ -47,6 +47,7 @@ TESTED_APART = {
     "timeout",
     "refs",
     "locale",
+    "max_error",
 }
 
 

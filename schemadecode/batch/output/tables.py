@@ -27,7 +27,7 @@ _BOOKKEEPING = ("row", "input_digest", AS_GIVEN)
 # A kept column has its own name, unless that is one of these.
 _OWN_COLUMNS = re.compile(
     r"id|status|error|closed|loops|confidence|reasoning|spans|overruled|disagreements|truncated"
-    r"|alternatives|ungrounded"
+    r"|alternatives|ungrounded|needs_review"
     r"|duplicate_of|prompt_tokens|output_tokens|line|file|value|(value|kept)\..*"
 )
 _ARROW_TYPES = [

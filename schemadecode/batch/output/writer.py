@@ -26,8 +26,8 @@ _START_AGAIN = "Choose another output, or overwrite this one"
 class Output:
     """Use it only while holding the output's lock."""
 
-    def __init__(self, path: Path, rows: int) -> None:
-        self._path = path
+    def __init__(self, path: Path, rows: int, has_promise: bool = False) -> None:
+        self._path, self._has_promise = path, has_promise
         self._starts = array("q", [_MISSING]) * rows  # where each row's line is
         self._size = 0
         self.counts: Counter[str] = Counter()
@@ -83,6 +83,11 @@ class Output:
     def _note(self, row: dict[str, Any], start: int) -> None:
         self._starts[row["row"]] = start
         self.counts.update([row["status"], *(note for note in _COUNTED if note in row)])
+        if self._has_promise and row["status"] != "error":
+            values, doubted = len(row.get("confidence", ())), len(row.get("needs_review", ()))
+            self.counts.update(
+                {"values": values, "values passed": values - doubted, "rows passed": int(not doubted)}
+            )
 
     def _line_count(self) -> int:
         with self._path.open("rb") as file:

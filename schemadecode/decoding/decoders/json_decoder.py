@@ -20,7 +20,7 @@ from ...settings import Generation
 from ...text.regex import EMPTY
 from ...text.vocabulary import holds
 from ..evidence.context import Lessons
-from ..evidence.findings import findings_of, spans_of
+from ..evidence.findings import findings_of, needing_review, spans_of
 from ..evidence.records import Step, evidence_of
 from ..evidence.sides import watched
 from ..evidence.values import Assessor, Value
@@ -229,7 +229,7 @@ class JsonDecoder:
             kept = {each.pointer for each in values if each.value is not None}
             removed = {each.pointer for each in self.values()[1] if each.value is not None} - kept
             overruled = tuple(pointer for pointer in overruled if pointer not in removed)
-        confidence = alternatives = None
+        confidence, alternatives, findings = None, None, {}
         if self.settings.confidence:
             findings = findings_of(values, self.assessor, self.vocabulary)
             confidence = {at: each.chance for at, each in findings.items()}
@@ -246,6 +246,7 @@ class JsonDecoder:
             overruled=overruled,
             ungrounded=tuple(each.pointer for each in values if each.is_ungrounded),
             alternatives=alternatives,
+            needs_review=needing_review(findings, self.assessor.scorer.thresholds),
         )
 
     def judge(self, token: int) -> Verdict:

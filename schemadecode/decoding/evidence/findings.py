@@ -8,9 +8,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from ...fitted.promise import Thresholds
 from ...grammar.matcher.position import Phase
 from ...text.vocabulary import Vocabulary
 from ..grounding.spans import Span, place
+from .scorer import Scorer
 from .sides import settled_by
 from .values import Assessor, Value
 
@@ -35,14 +37,9 @@ def findings_of(values: list[Value], assessor: Assessor, vocabulary: Vocabulary)
     """By pointer."""
     scorer, found = assessor.scorer, {}
     for value in in_hindsight(values):
-        chance = scorer.chance(value.group, value.features)
-        if not value.features.get("taught") and value.group != "text":
-            # With no examples, nothing speaks for more than the model's own share among the allowed values.
-            evidence = value.evidence
-            chance = min(chance, math.exp(min(evidence.path + evidence.head - evidence.masked, 0.0)))
+        chance = chance_of(value, scorer)
         others = _alternatives(value, assessor, vocabulary)
         if value.other_reading:
-            chance /= 2
             others = [
                 (json.loads(value.other_reading), chance),
                 *(each for each in others if each[0] != json.loads(value.other_reading)),
@@ -52,6 +49,23 @@ def findings_of(values: list[Value], assessor: Assessor, vocabulary: Vocabulary)
         kept = [(other, each * scale) for other, each in others if each * scale >= _LEAST_CHANCE]
         found[value.pointer] = Finding(value, chance, kept[:_MOST_ALTERNATIVES])
     return found
+
+
+def chance_of(value: Value, scorer: Scorer) -> float:
+    chance = scorer.chance(value.group, value.features)
+    if not (scorer.scale or value.features.get("taught")) and value.group != "text":
+        # With no examples, nothing speaks for more than the model's own share among the allowed values.
+        evidence = value.evidence
+        chance = min(chance, math.exp(min(evidence.path + evidence.head - evidence.masked, 0.0)))
+    return chance / 2 if value.other_reading else chance
+
+
+def needing_review(findings: dict[str, Finding], thresholds: Thresholds | None) -> tuple[str, ...]:
+    if thresholds is None:
+        return ()
+    return tuple(
+        at for at, each in findings.items() if not thresholds.passes(each.chance, each.value.is_present)
+    )
 
 
 def in_hindsight(values: list[Value]) -> Iterator[Value]:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
+from ...fitted.promise import Thresholds
 from .context import Features
 from .records import Evidence, Kind
 
@@ -35,7 +36,7 @@ def group_of(kind: Kind, is_in_source: bool) -> str:
 
 
 # More of any of these never speaks against a value.
-RISING = frozenset(["behind nothing", "ahead of nothing", "tokens", "masked", "likely", "doubt"])
+RISING = frozenset(["behind nothing", "ahead of nothing", "tokens", "masked", "likely", "doubt", "certainty"])
 
 
 def opinion(evidence: Evidence, group: str) -> Features:
@@ -52,6 +53,8 @@ def opinion(evidence: Evidence, group: str) -> Features:
         "masked": max(evidence.masked + evidence.entry, -_HOPELESS),
         "likely": math.expm1(head),
         "doubt": min(max(evidence.margin, -_SURE), _SURE) - _SURE,
+        # A trained model is nearly always past that, and still says something by how far.
+        "certainty": min(max(min(evidence.margin, gap) - _SURE, 0.0), _SURE),
     }
 
 
@@ -62,13 +65,16 @@ def _log_odds(logprob: float) -> float:
 @dataclass(frozen=True)
 class Scorer:
     weights: Mapping[str, Mapping[str, float]]  # by group, then by feature
+    scale: tuple[float, float] | None = None  # once fitted to a task: the slope and the shift of its log-odds
+    thresholds: Thresholds | None = None  # for `max_error`
 
     def log_odds(self, group: str, features: Features) -> float:
         weights = self.weights[group]
         return sum(weights.get(name, 0.0) * value for name, value in features.items() if value)
 
     def chance(self, group: str, features: Features) -> float:
-        return 1 / (1 + math.exp(min(-self.log_odds(group, features), 700)))
+        slope, shift = self.scale or (1.0, 0.0)
+        return 1 / (1 + math.exp(min(-slope * self.log_odds(group, features) - shift, 700)))
 
     def lead(self, group: str, features: Features) -> float:
         """By how many nats a value is ahead of nothing, once all its evidence has counted.

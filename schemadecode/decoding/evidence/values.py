@@ -38,6 +38,10 @@ class Value(NamedTuple):
         return self.evidence.position.pointer()
 
     @property
+    def is_present(self) -> bool:
+        return self.group != "nothing"
+
+    @property
     def holds_words(self) -> bool:
         return self.span is not None and (self.is_read or self.group == "quote")
 

@@ -153,6 +153,30 @@ def _suite(report: Report) -> Iterator[Section]:
     yield Section("Cases that got worse", outputs=worse)
 
 
+def _fit(report: Report) -> Iterator[Section]:
+    yield Section("Result", " ".join(report["notes"]))
+    note = "F1 on the rows that were kept back. Brackets are 95% intervals."
+    yield Section("Before and after", note, rows=report["summary"])
+    if figures := report["confidence"]:
+        note = "What `max_error` can promise, and the share of the checked values that would pass."
+        yield Section(
+            "Error against the share kept", note, plots.error_plot(figures["curve"]), report["promises"]
+        )
+    disputed = [
+        (
+            case["place"],
+            f"{case['pointer'] or 'the value'}, at {case['confidence']:.0%}",
+            f"{case['text']}\n\nlabel {cell(case['expected'])}\nmodel {cell(case['value'])}",
+        )
+        for case in report["cases"]
+    ]
+    yield Section("The labels that the model most disputes", "Either may be wrong.", outputs=disputed)
+    if report["unquoted"]:
+        yield Section(
+            "Labels that are not in their text", outputs=[(place, at, "") for place, at in report["unquoted"]]
+        )
+
+
 _KINDS: dict[str, Callable[[Report], Iterator[Section]]] = {
     "validity": _validity,
     "masks": _masks,
@@ -160,6 +184,7 @@ _KINDS: dict[str, Callable[[Report], Iterator[Section]]] = {
     "gauge": _gauge,
     "explain": _explain,
     "suite": _suite,
+    "fit": _fit,
 }
 
 

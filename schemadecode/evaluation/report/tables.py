@@ -27,6 +27,12 @@ def grid(rows: list[Row]) -> list[list[str]]:
     ]
 
 
+def as_text(rows: list[Row]) -> str:
+    lines = grid(rows)
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
 def step_rows(steps: list[Row]) -> list[Row]:
     return [
         {name: each for name, each in step.items() if name != "candidates"} | {"token": repr(step["token"])}

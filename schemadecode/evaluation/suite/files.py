@@ -13,6 +13,7 @@ from ...batch.readers.documents import Document, Reading
 from ...batch.task import make_task
 from ...checks import check_count, check_names, check_number
 from ...errors import InputError, SchemaDecodeError
+from ...fitted.folder import read_fitted
 from ...identity import examples_identity, schema_identity, settings_identity
 from ...request import Request
 from ...schema.compiled import compile_cached
@@ -89,13 +90,14 @@ def _beside(suite: Path, name: Any) -> Any:
 
 def _case(entry: dict[str, Any], suite: dict[str, Any], path: Path) -> Case:
     schema = _beside(path, entry.get("schema", suite.get("schema")))
-    if schema is None or not entry.get("name"):
+    fitted = read_fitted(_beside(path, suite.get("model")))
+    if (schema is None and not fitted) or not entry.get("name"):
         raise InputError("a case needs a name and a schema")
     # Always seeded: a check that fails by chance is soon ignored.
     keywords = {"seed": 0} | suite.get("settings", {}) | entry.get("settings", {})
     examples = keywords.pop("examples", None)
     examples = path.parent / examples if isinstance(examples, str) else examples
-    task = make_task(schema, keywords, examples, Reading(), None)
+    task = make_task(schema, keywords, examples, Reading(), None, fitted)
     request, documents = task.request, _documents(entry, path)
     if task.chunking.is_on and not documents:
         raise InputError("on_long and chunk_tokens are for a case with a `file`")

@@ -64,6 +64,11 @@ def load_model(
     return TransformersModel(converted(module, device, None if is_int8 else dtype), tokenizer, is_int8)
 
 
+def load_module(name: str, device: torch.device, dtype: torch.dtype) -> Any:
+    """As transformers has it, for training."""
+    return _from_name(name, device, dtype, _MAIN)[0]
+
+
 def device_for(device: torch.device | None, dtype: torch.dtype | None) -> torch.device:
     if dtype != torch.int8:
         return device or best_device()
@@ -129,14 +134,26 @@ def _from_name(
             **base_hub._asdict(),
         )
         module = module if place else module.to(device)
-        if base:
+        if base and place:  # rounded weights cannot take an adapter in
             module.load_adapter(name, adapter_kwargs={"revision": hub.revision})
+        elif base:
+            module = _merged(module, name, hub)
     except Exception as error:
         hint = " If you trust it, pass trust_remote_code=True." * ("trust_remote_code" in str(error))
         raise ModelError(f"cannot load the model {name!r}: {_first_line(error)}{hint}") from error
     if base and not _file(name, "tokenizer_config.json", hub):
         return module, load_tokenizer(base, base_hub)
     return module, load_tokenizer(name, hub)
+
+
+def _merged(module: Any, adapter: str, hub: _Hub) -> Any:
+    """Plain layers run on our faster paths."""
+    from peft import PeftModel
+
+    adapted: Any = PeftModel.from_pretrained(module, adapter, revision=hub.revision)
+    module = adapted.merge_and_unload()
+    module.name_or_path = adapter
+    return module
 
 
 def _loader_for(config: Any) -> Any:

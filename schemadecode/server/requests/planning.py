@@ -5,13 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from ...errors import SchemaDecodeError, subject_of
-from ...request import FREE_TEXT, ChatOptions, Request
+from ...fitted.folder import Fitted
+from ...request import FREE_TEXT, ChatOptions, Request, is_its_task
 from ...runtime import Runtime
 from ...scheduling.sequence import Sequence
 from ...schema.load.schema_text import SchemaText
 from ...schema.loading import load
 from ...schema.quote import KEYWORD
-from ...settings import Limits
+from ...settings import Limits, Options
 from ..config import Config
 from ..errors import ApiError, blamed, blaming, unknown_model
 from .history import as_turns
@@ -57,8 +58,9 @@ def plan_for(body: ChatRequest, runtime: Runtime, config: Config, started: float
 
 
 def _as_request(body: ChatRequest, runtime: Runtime, config: Config) -> tuple[Request, Source, list[str]]:
-    settings, options = settings_for(body, config)
-    is_quoted = body.grounded or f'"{KEYWORD}":true' in body.model_dump_json(
+    fitted = _fitted_for(body, runtime.fitted)
+    settings, options = settings_for(body, config, fitted)
+    is_quoted = options.grounded or f'"{KEYWORD}":true' in body.model_dump_json(
         include={"response_format", "tools", "refs"}
     )
     source = Source.of(body.messages, is_quoted) if body.source is None else Source(body.source)
@@ -68,7 +70,11 @@ def _as_request(body: ChatRequest, runtime: Runtime, config: Config) -> tuple[Re
         chat_template_kwargs=runtime.model.chat.defused(settings.chat_template_kwargs),
     )
     tools, warnings = tools_for(body)
-    schema, outline = _schema(body)
+    schema, outline = (
+        (fitted.schema, fitted.schema.outline)
+        if fitted and not body.response_format.json_schema
+        else _schema(body)
+    )
     if tools and tools.is_required and schema is not FREE_TEXT:
         with blaming(_SCHEMA_PARAM, "invalid_schema"):  # no reply will use it, but it must be sound
             warnings += [
@@ -76,7 +82,18 @@ def _as_request(body: ChatRequest, runtime: Runtime, config: Config) -> tuple[Re
             ]
         schema = FREE_TEXT
     chat = ChatOptions(tools, outline, tuple(body.stop), body.top_logprobs if body.logprobs else None)
-    return Request(schema, settings, options, chat), source, warnings
+    return Request(schema, settings, options, chat, fitted), source, warnings
+
+
+def _fitted_for(body: ChatRequest, fitted: Fitted | None) -> Fitted | None:
+    """A request that names no schema and no tools is for the model's own task."""
+    if fitted is None or body.tools:
+        return None
+    if body.response_format.json_schema is None:
+        is_text = "response_format" in body.model_fields_set and body.response_format.type == "text"
+        return None if is_text else fitted
+    with blaming(_SCHEMA_PARAM, "invalid_schema"):
+        return fitted if is_its_task(fitted, _schema(body)[0], Options(refs=body.refs)) else None
 
 
 def _schema(body: ChatRequest) -> tuple[SchemaText, str | None]:

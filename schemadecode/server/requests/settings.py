@@ -5,6 +5,8 @@ from __future__ import annotations
 import sys
 from typing import Any
 
+from ...fitted.folder import Fitted
+from ...request import with_fitted
 from ...settings import USUAL_REASONING_END, Generation, Options, as_settings
 from ..config import Config
 from ..errors import ApiError, blaming
@@ -29,6 +31,7 @@ _PASSED_ON = (
         "examples",
         "allowance",
         "locale",
+        "max_error",
         "grounded",
         "key_order",
         "indent",
@@ -38,7 +41,10 @@ _PASSED_ON = (
 )
 
 
-def settings_for(request: ChatRequest, config: Config) -> tuple[Generation, Options]:
+def settings_for(
+    request: ChatRequest, config: Config, fitted: Fitted | None = None
+) -> tuple[Generation, Options]:
+    """`fitted`: the model's folder, whose settings and greedy decoding then replace OpenAI's defaults."""
     keywords = {name: value for name in _PASSED_ON if (value := getattr(request, name)) is not None}
     keywords |= {
         "penalty": _penalty(request),
@@ -49,6 +55,10 @@ def settings_for(request: ChatRequest, config: Config) -> tuple[Generation, Opti
     for name in request.model_fields_set & keywords.keys():
         with blaming(name):
             as_settings({name: keywords[name]})
+    if fitted:
+        given = {name for name in request.model_fields_set if getattr(request, name) is not None}
+        given |= {"max_tokens"} | ({"penalty"} if keywords["penalty"] else set())
+        keywords = with_fitted({name: each for name, each in keywords.items() if name in given}, fitted)
     return as_settings(keywords | _reasoning(request, config))
 
 

@@ -213,6 +213,7 @@ class ChatRequest(Shape):
     instruction: str | None = None
     examples: list[Any] | None = Field(None, max_length=256)
     allowance: Any = None
+    max_error: float | None = None
     locale: str | None = Field(None, max_length=32)
     key_order: Literal["schema", "any"] | None = None
     indent: int | None = None

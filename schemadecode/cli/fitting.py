@@ -1,0 +1,51 @@
+"""The command that teaches a model a task."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from ..settings import DEFAULT_MODEL
+from . import options
+from .options import INTERRUPTED, with_fit_options
+
+
+@with_fit_options
+def fit(
+    rows: Annotated[
+        list[Path], Argument(help="As for extract, with an `expected` record in each row.", readable=False)
+    ],
+    output: Annotated[Path, Option(help="The folder to write.")],
+    schema: options.SchemaOrFitted = None,
+    model: options.Model = DEFAULT_MODEL,
+    train: Annotated[
+        bool, Option(help="Without training, it chooses worked examples and calibrates.")
+    ] = True,
+    max_minutes: Annotated[float | None, Option(help="Train less, to end in about this time.")] = None,
+    seed: Annotated[int, Option(help="The same one gives the same folder.")] = 0,
+    text_field: options.TextField = "text",
+    instruction: options.Instruction = None,
+    template: options.Template = None,
+    format: options.Format = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+    device: options.Device = None,
+    dtype: options.Dtype = None,
+    progress: options.Progress = True,
+    **keywords: Any,
+) -> None:
+    """Train a model on labelled rows, and calibrate it. The folder then serves as --model."""
+    given = locals().copy()
+    try:
+        from ..fitting.fit import fit as run_fit
+        from ..fitting.report import printed
+
+        report = run_fit(**given.pop("keywords"), **given)
+    except KeyboardInterrupt:
+        print("Stopped. The same command goes on from the last checkpoint.", file=sys.stderr)
+        raise Exit(INTERRUPTED) from None
+    if not progress:
+        print(printed(report))

@@ -1,0 +1,1 @@
+"""What a fitted folder brings to a request: its schema, its settings and its calibration."""

@@ -1,0 +1,80 @@
+"""Reads the labelled rows, checks all of them before any work starts, and splits them."""
+
+from __future__ import annotations
+
+import random
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..batch.job import open_input, paths_of
+from ..batch.readers.cells import as_json
+from ..batch.readers.documents import Document, Reading, parse_expected
+from ..errors import InputError
+from ..fitted.splits import split_of
+from ..request import Request
+from ..schema.examples import valid_value
+from ..schema.validate.quoting import unquoted
+from ..settings import Example
+
+_MOST_LISTED = 10
+
+
+class Label(NamedTuple):
+    document: Document
+    value: Any
+    place: str  # for errors
+
+
+class Parts(NamedTuple):
+    training: list[Label]
+    scorer: list[Label]
+    promise: list[Label]
+
+
+def read_labels(rows: Any, reading: Reading, request: Request) -> list[Label]:
+    schema, labels, faults = request.check(), [], []
+    with tempfile.TemporaryDirectory() as scratch:
+        source = open_input(rows, paths_of(rows), reading, Path(scratch), [])
+        for entry in reading.entries(source, with_expected=True):
+            document = entry.document
+            try:
+                labels.append(
+                    Label(document, valid_value(_example(document, entry.place), schema), entry.place)
+                )
+            except InputError as error:
+                faults.append(str(error))
+    if faults:
+        more = f"\nand {len(faults) - _MOST_LISTED:,} more" * (len(faults) > _MOST_LISTED)
+        raise InputError("\n".join(faults[:_MOST_LISTED]) + more)
+    return labels
+
+
+def _example(document: Document, place: str) -> Example:
+    try:
+        expected = parse_expected(document.expected)
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from error
+    if document.fault or expected is None:
+        raise InputError(f"{place}: {document.fault or 'no field `expected`, which holds the right answer'}")
+    return Example(document.text, expected if hasattr(expected, "model_dump") else as_json(expected), place)
+
+
+def unquoted_labels(labels: list[Label], request: Request) -> list[tuple[str, str]]:
+    """The place and the pointer of each value that should be a quote, and is not in its text."""
+    root = request.check().root
+    return [(each.place, at) for each in labels for at in unquoted(each.value, root, each.document.source)]
+
+
+def split(labels: list[Label], trains: bool, seed: int) -> Parts:
+    """Rows with one text stay together, and only one of them is used for checking."""
+    by_text: dict[str, list[Label]] = defaultdict(list)
+    for label in labels:
+        by_text[" ".join(label.document.text.casefold().split())].append(label)
+    groups = list(by_text.values())
+    random.Random(seed).shuffle(groups)
+    sizes = split_of(len(groups), trains)
+    held = [group[0] for group in groups[sizes.training :]]
+    training = [label for group in groups[: sizes.training] for label in group]
+    return Parts(training, held[: sizes.scorer], held[sizes.scorer :])

@@ -1,0 +1,105 @@
+"""What a fit says of itself."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ..evaluation.metrics.confidence import confidence_measures, scored_values
+from ..evaluation.metrics.fields import Tally, tally
+from ..evaluation.metrics.scores import by_field, row_tally, total, with_intervals
+from ..evaluation.report.reports import make_report
+from ..evaluation.report.tables import Report, Row, as_text
+from ..fitted.folder import Fitted
+from ..fitted.promise import LEVEL, Thresholds, documents_needed
+from ..fitted.splits import rows_needed
+from .scoring import Outcome
+
+_ERROR_RATES = (0.2, 0.1, 0.05, 0.02, 0.01)
+_MOST_DISPUTES, _PRINTED_DISPUTES = 20, 3
+
+
+def f1_of(outcomes: list[Outcome]) -> float:
+    return total(row_tally(each.case) for each in outcomes).f1
+
+
+def write_report(
+    folder: Path,
+    fitted: Fitted,
+    before: list[Outcome],
+    after: list[Outcome],
+    others: list[Outcome],
+    settings: Row,
+    notes: list[str],
+    unquoted: list[tuple[str, str]],
+) -> Report:
+    """`before` and `after` have the same rows. `others` were not kept back, and show only disputes."""
+    return make_report(
+        folder,
+        "fit",
+        settings,
+        _summary(before, after),
+        sorted(filter(None, map(_dispute, after + others)), key=lambda case: -case["confidence"])[
+            :_MOST_DISPUTES
+        ],
+        confidence=confidence_measures(scored_values(each.case for each in after)),
+        promises=[_promise(fitted, rate) for rate in _ERROR_RATES],
+        notes=notes,
+        unquoted=unquoted,
+    )
+
+
+def printed(report: Report) -> str:
+    disputes = [
+        f"  {case['place']}, at {case['pointer'] or 'the root'} ({case['confidence']:.0%})"
+        for case in report["cases"][:_PRINTED_DISPUTES]
+    ]
+    parts = [
+        "\n".join(report["notes"]),
+        f"F1 on the rows that were kept back, with 95% intervals:\n{as_text(report['summary'])}",
+        f"What max_error can promise, with {LEVEL:.0%} confidence:\n{as_text(report['promises'])}",
+        "\n".join(["The labels that the model most disputes:", *disputes]) * bool(disputes),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _summary(before: list[Outcome], after: list[Outcome]) -> list[Row]:
+    runs = {"before": before, "after": after}
+    tallies = {name: [tally(each.label.value, each.value) for each in run] for name, run in runs.items()}
+
+    def row(field: str | None) -> Row:
+        own = {
+            name: [total(each.values()) if field is None else each.get(field, Tally()) for each in rows]
+            for name, rows in tallies.items()
+        }
+        rates = {name: with_intervals(each)["f1"] for name, each in own.items()}
+        return {"field": field or "all", "labelled": total(own["after"]).expected, **rates}
+
+    return [row(None), *map(row, filter(None, by_field([each.case for each in before + after])))]
+
+
+def _promise(fitted: Fitted, rate: float) -> Row:
+    if fitted.documents < documents_needed(rate):
+        rows = rows_needed(documents_needed(rate), fitted.has_adapter)
+        return {"max_error": f"{rate:g}", "values that pass": None, "rows needed": rows or "too many"}
+    least = Thresholds.of(fitted.checked, rate).present
+    passing = [each.confidence >= least for each in fitted.checked if each.is_present]
+    return {
+        "max_error": f"{rate:g}",
+        "values that pass": f"{sum(passing) / max(len(passing), 1):.0%}",
+        "rows needed": None,
+    }
+
+
+def _dispute(outcome: Outcome) -> Row | None:
+    wrong = [
+        (outcome.confidence.get(at, 0.0), at) for at, is_right in outcome.verdicts.items() if not is_right
+    ]
+    if not wrong:
+        return None
+    (confidence, pointer), label = max(wrong), outcome.label
+    return outcome.case | {
+        "place": label.place,
+        "text": label.document.text,
+        "pointer": pointer,
+        "confidence": confidence,
+    }

@@ -1,0 +1,126 @@
+"""Runs labelled rows, and fits the scorer of values to how they came out."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from tqdm import tqdm
+
+from ..decoding.evidence.findings import chance_of, in_hindsight
+from ..decoding.evidence.scorer import Scorer
+from ..decoding.evidence.values import Value
+from ..decoding.search.repeats import RepeatSearch
+from ..decoding.search.search import ValueSearch
+from ..errors import SchemaDecodeError
+from ..evaluation.metrics.fields import leaf_verdicts, leaves
+from ..fitted.promise import Checked
+from ..request import Request
+from ..runtime import Runtime
+from ..settings import DEFAULT_BATCH_SIZE
+from .labels import Label
+from .regression import Case, Weights, fitted
+
+_TO_THE_PRIOR, _TO_NO_SCALING = 10.0, 8.0  # how strongly a few rows' fit is held
+
+
+class Outcome(NamedTuple):
+    label: Label
+    value: Any  # None for a row that failed
+    confidence: dict[str, float]
+    values: list[Value]
+
+    @property
+    def case(self) -> dict[str, Any]:
+        """As the metrics take it."""
+        return {"expected": self.label.value, "value": self.value, "confidence": self.confidence}
+
+    @property
+    def verdicts(self) -> dict[str, bool]:
+        return leaf_verdicts(self.label.value, self.value) if self.confidence else {}
+
+
+def outcomes_of(
+    labels: list[Label], runtime: Runtime, request: Request, progress: str | None
+) -> list[Outcome]:
+    """`progress` names the bar, if there is to be one."""
+    settings = replace(request.settings, confidence=True)
+    prepared = runtime.prepare(replace(request, settings=settings))
+    work = (
+        (each, runtime.sequence(prepared, each.document.text, replace(settings, source=each.document.source)))
+        for each in labels
+    )
+    found = []
+    ended = runtime.run(work, DEFAULT_BATCH_SIZE)
+    for label, sequence in tqdm(ended, progress, len(labels), unit="row", disable=not progress):
+        try:
+            result = sequence.result()
+        except SchemaDecodeError:
+            found.append(Outcome(label, None, {}, []))
+        else:
+            found.append(
+                Outcome(label, json.loads(result.text), result.confidence or {}, values_of(sequence.decoder))
+            )
+    return found
+
+
+def values_of(decoder: Any) -> list[Value]:
+    search = decoder.inner if isinstance(decoder, RepeatSearch) else decoder
+    assert isinstance(search, ValueSearch)
+    return list(in_hindsight(search.values()[1]))
+
+
+def judged(values: list[Value], expected: Any, written: Any) -> Iterator[tuple[Value, bool, bool]]:
+    """Each value and runner-up, whether it was written, and whether it is right.
+
+    A runner-up is right if its field has a value like it that none before has taken.
+    """
+    verdicts, left = leaf_verdicts(expected, written), Counter(leaves(expected))
+    for value in values:
+        yield value, True, verdicts[value.pointer]
+        for each in value.rivals:
+            yield each, False, left[each.located.field, json.dumps(each.value)] > 0
+        left[value.located.field, json.dumps(value.value)] -= 1
+
+
+def fitted_weights(
+    outcomes: list[Outcome], prior: Mapping[str, Mapping[str, float]], with_rivals: bool
+) -> Weights:
+    cases = [
+        Case(value.group, value.features, is_right)
+        for each in outcomes
+        for value, is_written, is_right in judged(each.values, each.label.value, each.value)
+        if is_written or with_rivals
+    ]
+    return fitted(cases, prior, _TO_THE_PRIOR)
+
+
+def fitted_scale(outcomes: list[Outcome], weights: Weights) -> tuple[float, float]:
+    """It keeps the values' order, so it can use the promise's rows too, and not touch the promise."""
+    scorer = Scorer(weights)
+    cases = [
+        Case("all", {"bias": 1.0, "slope": scorer.log_odds(value.group, value.features)}, is_right)
+        for each in outcomes
+        for value, is_written, is_right in judged(each.values, each.label.value, each.value)
+        if is_written and value.is_present
+    ]
+    found = fitted(cases, {"all": {"bias": 0.0, "slope": 1.0}}, _TO_NO_SCALING)["all"]
+    return max(found["slope"], 0.1), found["bias"]
+
+
+def rescaled(outcome: Outcome, weights: Weights, scale: tuple[float, float]) -> Outcome:
+    """With the confidence that the finished folder would give."""
+    scorer = Scorer(weights, scale)
+    return outcome._replace(confidence={each.pointer: chance_of(each, scorer) for each in outcome.values})
+
+
+def checked_values(outcomes: list[Outcome]) -> tuple[Checked, ...]:
+    return tuple(
+        Checked(index, each.confidence[value.pointer], is_right, value.is_present)
+        for index, each in enumerate(outcomes)
+        for value, is_written, is_right in judged(each.values, each.label.value, each.value)
+        if is_written
+    )

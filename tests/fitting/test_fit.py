@@ -1,0 +1,189 @@
+import json
+import logging
+
+import pytest
+import torch
+from transformers import AutoModelForCausalLM
+
+from schemadecode import Engine, InputError, SettingsError, extract, fit, generate_json
+from schemadecode.engine import runtime_of
+from schemadecode.fitting import training
+from schemadecode.fitting.course import Course
+from schemadecode.fitting.passes import Passes
+from tests.fitting.conftest import PET, pets, written
+from tests.samples import record
+from tests.server.live import as_format, serving
+
+TEXTS = [row["text"] for row in pets(12, seed=1)]
+
+
+def files(folder):
+    return {
+        path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()
+    }
+
+
+@pytest.mark.slow
+def test_training_teaches_the_task_and_the_folder_brings_it(trained):
+    rows = extract(TEXTS, model=trained, progress=False).to_rows()
+    assert sum(row["value"]["name"] == text.split()[1] for row, text in zip(rows, TEXTS, strict=True)) >= 9
+    assert generate_json(trained, prompt=TEXTS[0]) == rows[0]["value"]
+    assert Engine(trained).generate(PET, TEXTS[0]).value == rows[0]["value"]
+    assert sorted(files(trained)) == [
+        *("adapter_config.json", "adapter_model.safetensors"),
+        *("report/report.html", "report/report.json", "schemadecode.json"),
+    ]
+
+
+@pytest.mark.slow
+def test_transformers_loads_the_adapter_and_we_run_it_merged(trained, model):
+    tokens = torch.tensor([[5, 9, 30, 41]])
+    theirs, ours = AutoModelForCausalLM.from_pretrained(trained), runtime_of(trained).model
+    assert not torch.allclose(theirs(tokens).logits, model(tokens).logits, atol=1e-3)
+    assert ours.paths() == runtime_of(json.loads(files(trained)["schemadecode.json"])["base"]).model.paths()
+    assert Engine(trained, dtype="int8").generate(prompt=TEXTS[0]).value["name"] in TEXTS[0]
+
+
+@pytest.mark.slow
+def test_a_job_and_the_server_list_the_same_values_for_review(trained, tmp_path, cli):
+    summary = extract(TEXTS, model=trained, max_error=0.2, progress=False)
+    rows = summary.to_rows()
+    doubted = sum(len(row.get("needs_review", ())) for row in rows)
+    assert doubted and (summary.values, summary.values_passed) == (24, 24 - doubted)
+    assert summary.rows_passed == sum("needs_review" not in row for row in rows)
+    with serving(Engine(trained)) as live:
+        for fields in ({}, {"response_format": as_format(PET)}):
+            reply = live.post(messages=[{"role": "user", "content": TEXTS[0]}], max_error=0.2, **fields)
+            (choice,) = reply.json()["choices"]
+            assert json.loads(choice["message"]["content"]) == rows[0]["value"]
+            assert choice["schemadecode"]["needs_review"] == rows[0].get("needs_review", [])
+        refused = live.post(messages=[{"role": "user", "content": "x"}], max_error=0.2, temperature=1)
+        assert (refused.status_code, refused.json()["error"]["param"]) == (400, "max_error")
+    source = written(tmp_path / "new.jsonl", [{"text": each} for each in TEXTS])
+    code, _, said = cli(
+        "extract", source, "--model", trained, "--max-error", 0.2, "--output", tmp_path / "out.jsonl"
+    )
+    assert (code, f"{24 - doubted} of 24 values" in said) == (0, True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"max_error": 0.05}, "fit at least 225 labelled rows"),
+        ({"grounded": False}, "another grounded"),
+        ({"penalty": 1.3}, "another penalty"),
+        ({"examples": pets(1)}, "another set of examples"),
+        ({"schema": record(name={"enum": ["cat"]}, age={"type": "null"})}, "another schema"),
+        ({"schema": record(town={"type": "string"})}, "needs a calibration"),
+        ({"on_long": "chunk"}, "whole documents"),
+        ({"template": "Read: {text}"}, "another template"),
+        ({"dtype": "int8"}, "same dtype"),
+    ],
+)
+def test_no_promise_is_made_that_was_not_checked(trained, settings, cause):
+    with pytest.raises(SettingsError, match=cause):
+        extract(TEXTS, model=trained, progress=False, **{"max_error": 0.2} | settings)
+
+
+def test_max_error_needs_a_fitted_model(engine):
+    with pytest.raises(SettingsError, match="needs a calibration"):
+        engine.generate(PET, "the cat", max_error=0.1)
+
+
+@pytest.mark.slow
+def test_a_killed_fit_leaves_the_old_folder_and_resumes_to_the_same_one(
+    quickly, model_folder, tmp_path, monkeypatch
+):
+    rows, whole, killed = pets(30), tmp_path / "whole", tmp_path / "killed"
+    quickly(rows, model=model_folder, output=whole)
+    quickly(rows[:8], model=model_folder, output=killed, train=False)
+    (killed / "notes.txt").write_text("mine")
+    old, asked, step = files(killed), [], Course.step
+
+    def dying(self, number):
+        asked.append(number)
+        if len(asked) == 25:
+            raise KeyboardInterrupt
+        return step(self, number)
+
+    monkeypatch.setattr(Course, "step", dying)
+    monkeypatch.setattr(training, "_SAVE_SECONDS", 0)
+    with pytest.raises(KeyboardInterrupt):
+        quickly(rows, model=model_folder, output=killed)
+    assert files(killed) == old
+    quickly(rows, model=model_folder, output=killed)
+    assert len(asked) == 61
+    assert "adapter_model.safetensors" in files(whole)
+    assert files(killed) == files(whole) | {"notes.txt": b"mine"}
+    assert not (tmp_path / "killed.fitting").exists()
+
+
+@pytest.mark.slow
+def test_training_that_does_not_help_is_left_out(quickly, model_folder, tmp_path):
+    rows = [row | {"expected": {"name": "the", "age": None}} for row in pets(12)]
+    schema = record(name={"const": "the"}, age={"type": "null"})
+    report = quickly(rows, schema=schema, model=model_folder, output=tmp_path / "out", max_minutes=1e-6)
+    assert report["notes"][0].startswith("Training did not help")
+    assert "max_minutes allowed 1 of 60 steps" in report["notes"][1]
+    assert "adapter_config.json" not in files(tmp_path / "out")
+
+
+def test_without_training_it_chooses_examples_and_calibrates(model_folder, tmp_path, cli, caplog):
+    rows = pets(9)
+    rows[4]["expected"]["name"] = "<b>kitten</b>"
+    schema, source = written(tmp_path / "pet.json", [PET]), written(tmp_path / "rows.jsonl", rows)
+    arguments = "--schema", schema, "--model", model_folder, "--max-tokens", 40, "--output", tmp_path / "out"
+    with caplog.at_level(logging.WARNING):
+        code, _, said = cli("fit", source, *arguments, "--no-train")
+    assert (code, "3 worked examples" in said, "line 5 at /name" in caplog.text) == (0, True, True)
+    assert b"<b>kitten" not in files(tmp_path / "out")["report/report.html"]
+    schema.unlink()
+    assert (
+        Engine(tmp_path / "out").generate(prompt="the cat is 4", confidence=True).value["name"]
+        in "the cat is 4"
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "error", "cause"),
+    [
+        (
+            {"rows": [*pets(11), {"text": "a", "expected": {"name": 3}}]},
+            InputError,
+            "line 12: 'expected' does not fit",
+        ),
+        ({"rows": [*pets(11), {"text": "a"}]}, InputError, "line 12: no field `expected`"),
+        ({"rows": pets(1) * 30}, InputError, "at least 10 rows with different texts"),
+        ({"temperature": 1}, SettingsError, "temperature"),
+        ({"train": False, "max_minutes": 3}, SettingsError, "max_minutes"),
+        ({"model": object()}, SettingsError, "names its model"),
+        ({"output": "."}, SettingsError, "not a fitted folder"),
+    ],
+)
+def test_bad_input_is_refused_before_a_model_is_loaded(change, error, cause, tmp_path, monkeypatch):
+    monkeypatch.chdir(written(tmp_path / "mine.txt", []).parent)
+    arguments = {"rows": pets(12), "schema": PET, "model": "no/such-model", "output": "out"} | change
+    with pytest.raises(error, match=cause):
+        fit(**arguments)
+
+
+@pytest.mark.slow
+def test_rows_that_share_a_pass_have_the_losses_that_they_have_alone(model):
+    from schemadecode.fitting.passes import Weighted
+    from schemadecode.fitting.targets import Target
+
+    rows = [Weighted(Target([3, 4, 5, at], [7, at, 9], [True] * 3), [1.0, 0.0, 1.0]) for at in (10, 20, 30)]
+    passes = Passes(model, [each.target for each in rows])
+    (shared,) = passes.losses(rows)
+    assert shared.item() == pytest.approx(sum(next(passes.losses([each])).item() for each in rows), abs=1e-4)
+
+
+@pytest.mark.slow
+def test_a_ray_job_takes_the_folder(trained):
+    pytest.importorskip("ray")
+    settings = {"model": trained, "max_error": 0.2, "progress": False}
+    here, on_ray = (extract(TEXTS[:3], workers=workers, **settings).to_rows() for workers in (None, 1))
+    assert [(row["value"], row.get("needs_review")) for row in on_ray] == [
+        (row["value"], row.get("needs_review")) for row in here
+    ]

@@ -1,0 +1,42 @@
+import json
+import random
+
+import pytest
+
+from schemadecode.engine import runtime_of
+from schemadecode.fitting.exchanges import Exchanges, Labelled
+from schemadecode.fitting.targets import target_for
+from schemadecode.readings.source import Readings
+from schemadecode.request import parse_request
+from tests.fitting.conftest import PET
+
+BILLS = [
+    Labelled("Tea 1,500\nTotal 1,500", {"lines": [{"name": "Tea", "amount": 1500}], "total": 1500}),
+    Labelled(
+        "Iced Tea 20.000, Tea 7\nDue 20.007",
+        {"lines": [{"name": "Iced Tea", "amount": 20000}, {"name": "Tea", "amount": 7}], "total": 20007},
+    ),
+    Labelled("Bun six", {"lines": [{"name": "Bun", "amount": 6}], "total": None}),
+]
+
+
+def test_a_new_rows_values_still_stand_in_its_text():
+    exchanges, draws = Exchanges(BILLS), random.Random(0)
+    rows = [exchanges.varied(index, draws) for index in range(3) for _ in range(40)]
+    assert len({row.text for row in rows}) > 30
+    for text, value in rows:
+        amounts = [each["amount"] for each in value["lines"]] + [value["total"]] * bool(value["total"])
+        assert all(each["name"] in text for each in value["lines"])
+        assert all(Readings(text).of(str(each)) for each in amounts)
+
+
+@pytest.mark.parametrize("value", [{"name": "the cat", "age": 12}, {"name": "cat", "age": None}])
+def test_a_target_has_the_tokens_that_the_engine_would_feed(wanting, value):
+    engine, text = wanting(json.dumps(value)), "the cat is 12"
+    result = engine.generate(PET, text, grounded=True, allowance=False)
+    compiled = runtime_of(engine).prepare(parse_request(PET, {"grounded": True})).compiled
+    target = target_for([1], json.dumps(value), compiled.bound(text))
+    pieces = compiled.vocabulary.pieces
+    forced = b"".join(pieces[token] for token, is_open in zip(*target[1:], strict=True) if not is_open)
+    assert target.answer == result.tokens
+    assert b"name" in forced and b"12" not in forced
