@@ -11,6 +11,7 @@ import pytest
 import schemadecode
 from schemadecode import evaluation
 from schemadecode.schema.load import versions
+from schemadecode.settings import DEFAULT_MODEL
 from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -96,3 +97,23 @@ def test_the_first_run_gives_right_records_with_spans(scratch):
         ("Nando's", 5, None, "Tom O'Neill"),
     ]
     assert rows[2]["spans"] == {"/restaurant": [34, 46], "/when": [50, 55], "/guest": [65, 75]}
+
+
+@pytest.mark.slow
+def test_the_readmes_three_lists_are_real():
+    shown = re.findall(r"^\| .* \| `(\[.*\])` \|$", PAGES[0].read_text("utf-8"), re.MULTILINE)
+    stock = schemadecode.Penalty(1.3, form="ctrl", exempt="none", count_prompt=True)
+    eight = {"type": "array", "items": {"type": "string"}, "minItems": 8, "maxItems": 8}
+    engine, arms = (
+        schemadecode.Engine(DEFAULT_MODEL),
+        [{}, {"penalty": stock, "loop_guard": False}, {"penalty": 1.3}],
+    )
+    assert [engine.generate(eight, "Name 8 fruits.", **each).text for each in arms] == shown
+
+
+@pytest.mark.slow
+def test_the_fitting_example(scratch, monkeypatch):
+    monkeypatch.setattr("sys.argv", ["fit_orders.py", "0.1", "20"])
+    summary = runpy.run_path("examples/fit_orders.py")["summary"]
+    assert summary.complete == summary.rows == 20
+    assert (scratch / "order-reader" / "report" / "report.html").exists()

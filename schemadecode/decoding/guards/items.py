@@ -15,7 +15,7 @@ from ...grammar.matcher.seen import NOTHING_SEEN, Seen
 from ...schema.graph.containers import Node
 from ..grounding.source_copy import SpelledSource
 from ..roles import in_free_text
-from .sameness import gist, is_as_in_source, is_placeholder, strings_in, without_counter
+from .sameness import gist, is_as_in_source, placeholder_name, strings_in, without_counter
 
 CLOSER = -1  # stands for every token that ends a string
 MOST_STEPS = 64  # of a member that is followed
@@ -49,6 +49,7 @@ class Container(NamedTuple):
     seen: Seen = NOTHING_SEEN
     paths: Paths = {}  # of the members so far  # noqa: RUF012
     size: int = 0  # members so far
+    counted: bytes = b""  # the name of the latest that was only a name and a counter
     are_named: bool = True  # whether they are all strings that the source has, as labels would be
 
     @property
@@ -146,10 +147,12 @@ class Items(NamedTuple):
         is_known = bool(self.source and any(map(self.source.count, strings_in(member))))
         are_named = last.are_named and is_known and member.lstrip().startswith(b'"')
         ended = ended._replace(are_named=are_named)
-        if not is_known:  # a copy may begin like an earlier one, and is then no repeat at all
-            is_counted = not last.is_object and is_placeholder(member, ended.size)
-            ended = ended._replace(paths=(_with_counted if is_counted else with_path)(last.paths, repeat))
         is_repeat = said in last.seen or without_counter(said) in last.seen
+        if name := None if is_known or last.is_object else placeholder_name(member, ended.size):
+            is_repeat |= name != last.counted and gist(name) == gist(last.counted) != ""  # only respelt
+            ended = ended._replace(paths=_with_counted(last.paths, repeat), counted=name)
+        elif not is_known:  # a copy may begin like an earlier one, and is then no repeat at all
+            ended = ended._replace(paths=with_path(last.paths, repeat))
         if is_repeat and is_known and self.source:
             is_label = are_named and self.takes_labels and not last.is_object
             whole = bytes(text[last.start :]) + read

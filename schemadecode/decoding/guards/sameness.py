@@ -32,9 +32,10 @@ def without_counter(text: str) -> str:
     return _SEQUEL.sub("", text)
 
 
-def is_placeholder(member: bytes, number: int) -> bool:
-    """Whether it is only a name and its own place in the list, as `Item 3` is."""
-    return bool(re.fullmatch(rb'\s*"[^"\d]+%d"' % number, member))
+def placeholder_name(member: bytes, number: int) -> bytes | None:
+    """If it is only a name and its own place in the list, as `Item 3` is."""
+    match = re.fullmatch(rb'\s*"([^"\d]+)%d"' % number, member)
+    return match[1] if match else None
 
 
 def strings_in(member: bytes) -> list[bytes]:

@@ -50,7 +50,7 @@ def test_so_does_a_free_key(undecided, again):
 
 
 def test_a_name_with_a_counter_loses_unless_the_model_is_sure(undecided):
-    engine = undecided({'["gem 1", "gem 2"]': 1.0, '["gem 1", "opal"]': 0.011})
+    engine = undecided({'["gem 1", "gem 2"]': 1.0, '["gem 1", "Gem 2"]': 0.1, '["gem 1", "opal"]': 0.015})
     assert engine.generate(NAMES, "Go.", penalty=1.01).value == ["gem 1", "opal"]
 
 
