@@ -22,8 +22,8 @@ import transformers
 
 from schemadecode import Engine
 from schemadecode.batch.readers.documents import Reading
-from schemadecode.evaluation.metrics.fields import compare
 from schemadecode.models.prompts import as_messages
+from schemadecode.schema.comparison import compare
 from schemadecode.settings import DEFAULT_MODEL
 
 MAX_TOKENS = 128

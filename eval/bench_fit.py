@@ -20,9 +20,9 @@ from typing import Any
 from bench_grounding import scored, timed
 
 from schemadecode import Engine, extract, fit
-from schemadecode.evaluation.metrics.fields import leaf_verdicts, verdicts
 from schemadecode.fitted.folder import read_fitted
 from schemadecode.fitted.promise import LEVEL, Checked, Thresholds, threshold
+from schemadecode.schema.comparison import leaf_verdicts, verdicts
 from schemadecode.settings import DEFAULT_MODEL
 
 Row = dict[str, Any]

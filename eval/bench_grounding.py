@@ -30,9 +30,9 @@ from transformers import AutoTokenizer, LlamaConfig, LlamaForCausalLM
 
 from schemadecode import Engine, Penalty, compile_schema, extract
 from schemadecode.evaluation.metrics.confidence import confidence_measures, scored_values
-from schemadecode.evaluation.metrics.fields import leaf_verdicts
 from schemadecode.evaluation.metrics.scores import flag_counts, measures, row_tally, total
 from schemadecode.readings.source import Readings
+from schemadecode.schema.comparison import leaf_verdicts
 from schemadecode.schema.pointers import steps_of
 from schemadecode.text.passages import flattened
 

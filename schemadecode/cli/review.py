@@ -12,7 +12,7 @@ _AS_IN_THE_JOB = "[default: as in the job]"
 
 
 def _compare(expected: Any, value: Any) -> dict[str, bool]:
-    from ..evaluation.metrics.fields import compare  # its package loads torch, which takes seconds
+    from ..schema.comparison import compare  # its package loads torch, which takes seconds
 
     return compare(expected, value)
 

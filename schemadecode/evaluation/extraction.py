@@ -14,10 +14,10 @@ from ..batch.worker import Worker
 from ..checks import check_count
 from ..engine import fitted_of
 from ..keywords import LongJobKeywords
+from ..schema.comparison import Tally, compare, tally
 from ..settings import DEFAULT_MODEL
 from ..storage import digest
 from .metrics.confidence import confidence_measures, scored_values
-from .metrics.fields import Tally, compare, tally
 from .metrics.scores import by_field, flag_counts, total, with_intervals
 from .report.reports import PathLike, Report, Row, make_report, mean_share, resumable, share
 

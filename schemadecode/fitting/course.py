@@ -9,8 +9,8 @@ import re
 from functools import lru_cache
 
 from ..errors import InputError, SchemaDecodeError
-from ..evaluation.metrics.fields import leaves
 from ..runtime import Prepared, Runtime
+from ..schema.comparison import leaves
 from ..schema.examples import as_written
 from .exchanges import Exchanges, Labelled
 from .labels import Label

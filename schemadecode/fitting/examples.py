@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import Counter
 
 from ..errors import InputError
-from ..evaluation.metrics.fields import leaves
 from ..request import Request
+from ..schema.comparison import leaves
 from ..schema.examples import answer_text
 from ..settings import Example
 from .labels import Label

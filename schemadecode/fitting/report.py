@@ -5,13 +5,13 @@ from __future__ import annotations
 from pathlib import Path
 
 from ..evaluation.metrics.confidence import confidence_measures, scored_values
-from ..evaluation.metrics.fields import Tally, tally
 from ..evaluation.metrics.scores import by_field, row_tally, total, with_intervals
 from ..evaluation.report.reports import make_report
 from ..evaluation.report.tables import Report, Row, as_text
 from ..fitted.folder import Fitted
 from ..fitted.promise import LEVEL, Thresholds, documents_needed
 from ..fitted.splits import rows_needed
+from ..schema.comparison import Tally, tally
 from .scoring import Outcome
 
 _ERROR_RATES = (0.2, 0.1, 0.05, 0.02, 0.01)

@@ -16,10 +16,10 @@ from ..decoding.evidence.values import Value
 from ..decoding.search.repeats import RepeatSearch
 from ..decoding.search.search import ValueSearch
 from ..errors import SchemaDecodeError
-from ..evaluation.metrics.fields import leaf_verdicts, leaves
 from ..fitted.promise import Checked
 from ..request import Request
 from ..runtime import Runtime
+from ..schema.comparison import leaf_verdicts, leaves
 from ..settings import DEFAULT_BATCH_SIZE
 from .labels import Label
 from .regression import Case, Weights, fitted

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .fields import verdicts
+from ...schema.comparison import verdicts
 
 _BINS, _POINTS = 10, 20
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from ...batch.output.answers import expected_records, job_rows
 from ...batch.readers.documents import Reading
+from ...schema.comparison import Tally, tally, verdicts
 from ..report.tables import Row
 from .confidence import confidence_measures, scored_values
-from .fields import Tally, tally, verdicts
 
 _RESAMPLES, _LEVEL = 1000, 95
 

@@ -10,8 +10,8 @@ from ...batch.worker import Worker
 from ...errors import SchemaDecodeError
 from ...runtime import Runtime
 from ...scheduling.sequence import Sequence
+from ...schema.comparison import compare
 from ...settings import DEFAULT_BATCH_SIZE
-from ..metrics.fields import compare
 from ..metrics.judge import Judge
 from ..metrics.scores import measures, row_tally, total
 from ..report.tables import Row

@@ -12,7 +12,7 @@ from ...batch.task import loaded_unless_named
 from ...engine import runtime_of
 from ...errors import InputError, SchemaDecodeError, SettingsError
 from ...identity import model_identity
-from ..metrics.fields import Tally
+from ...schema.comparison import Tally
 from ..metrics.scores import f1_change, measures, total
 from ..report.reports import PathLike, Report, Row, make_report, resumable
 from .checks import checked_rows

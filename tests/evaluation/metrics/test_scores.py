@@ -3,8 +3,8 @@ import json
 import pytest
 
 from schemadecode.evaluation import evaluate_extraction
-from schemadecode.evaluation.metrics.fields import Tally, compare, tally
 from schemadecode.evaluation.metrics.scores import f1_change
+from schemadecode.schema.comparison import Tally, compare, tally
 from tests.samples import record
 
 

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple
 
-from ...schema.pointers import child_pointer
+from .pointers import child_pointer
 
 _NO_OBJECT = object()
 
