@@ -32,7 +32,7 @@ class Fork(NamedTuple):
     nothing: bytes = b""  # the byte that begins it
     keys: tuple[bytes, ...] = ()  # the rest of each declared key that may still come
     is_open: bool = False  # whether an undeclared key may come as well
-    is_split: bool = False  # no token goes on from the prefix to nothing, so the prefix stands for it
+    is_split: bool = False  # whether the prefix alone stands for nothing, as `}` does beside `},`
 
     @property
     def last(self) -> int:
@@ -96,7 +96,10 @@ def _first_fork(position: Position, piece: bytes, vocabulary: Vocabulary) -> For
             fork = _key_fork(here, prefix) if byte else None
         else:
             nothing = _nothing_byte(here) or b""
-            is_split = prefix + nothing not in vocabulary.prefixes
+            has_own_comma = (
+                here.phase is Phase.GAP and here.frame.count and prefix and prefix + b"," in vocabulary.ids
+            )
+            is_split = bool(has_own_comma) or prefix + nothing not in vocabulary.prefixes
             fork = Fork(here, prefix, nothing, is_split=is_split) if nothing else None
         following = position.feed(byte) if byte and not fork else None
         if following is None:

@@ -85,6 +85,7 @@ class Checkpoint(NamedTuple):
         whole = settled_by(decoder.position, begun, piece)
         if whole is None:
             is_other_split = ahead[0].startswith(piece) or piece.startswith(ahead[0])
+            is_other_split &= evidence.kind != "listed"  # there it may be how another value is written
             return -math.inf if is_other_split else EFFORTS[evidence.kind].reach if evidence.position else 0.0
         if any(settled_by(decoder.position, begun, each) == whole for each in ahead):
             return -math.inf
