@@ -25,7 +25,7 @@ _LOOKING_AHEAD, _NO_WAY_BACK, _TRIED = 4.0, 10.0, 50.0
 _USUAL_CHANCE = 0.9  # of a token that another loop has picked
 _NOTHING_NEW = math.log(0.01)
 _PHRASES = Penalty(dry_multiplier=2, dry_allowed_length=4, dry_penalty_last_n=1024)
-_FOR_EACH_TIME, _MOST_FOR_A_PHRASE = 3.5, 7.0  # nats; tables and code repeat phrases, and the model is sure
+_FOR_EACH_TIME, _MOST_FOR_A_PHRASE = 4.5, 9.0  # nats; tables and code repeat phrases, and the model is sure
 _SHORT_TEXT = 16  # tokens
 
 Text = bytes | bytearray
