@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterator
+from functools import reduce
 from typing import Any, NamedTuple
 
 from ...decoding.grounding.spans import Span, overlap
+from ...decoding.guards.sameness import is_blank
 from ...decoding.result import Result
 from ...schema.pointers import child_pointer, existing_part
 from .chunks import Piece
@@ -66,6 +68,7 @@ class Found(NamedTuple):
 def merged(records: list[Found]) -> Found:
     """`records` are for one place in the record, in the order of their pieces."""
     given = [each for each in records if each.value is not None]
+    given = [each for each in given if not is_blank(each.value)] or given
     # A piece that had to give up on a value says nothing against another that found it.
     flags = frozenset(
         name for each in records for name in each.flags if name in ("closed", "loops") or not given
@@ -98,32 +101,58 @@ def _support(group: list[Found]) -> float:
     return sum(by_place.values())
 
 
+class _Item(NamedTuple):
+    found: Found
+    spans: dict[str, Span]  # by pointer, where its values stand
+
+
 def _joined(lists: list[Found]) -> list[Found]:
-    items: list[Found] = []
+    items: list[_Item] = []
     recent: list[int] = []  # of the items that the next piece may have as well
     for each in lists:
-        recent = [at for at in recent if items[at].piece.end > each.piece.start]
+        recent = [at for at in recent if items[at].found.piece.end > each.piece.start]
         unmatched = list(recent)
-        for item in each.value:
+        for item in _located(each):
             twin = next((at for at in unmatched if _is_double(items[at], item)), None)
             if twin is None:
                 recent.append(len(items))
                 items.append(item)
             else:
                 unmatched.remove(twin)
-                items[twin] = max(items[twin], item, key=lambda one: len(one.text))  # the other may be cut
-    return items
+                items[twin] = _Item(_whole(items[twin].found, item.found), items[twin].spans | item.spans)
+    return [each.found for each in items]
 
 
-def _is_double(earlier: Found, later: Found) -> bool:
+def _located(items: Found) -> Iterator[_Item]:
+    """Where an item has no spans, its first text is looked for, after the places that items like it took."""
+    piece = items.piece
+    taken: dict[str, int] = {}
+    for item in items.value:
+        spans = {at: each.span for at, each in item.walk() if each.span}
+        texts = ((at, str(each.value)) for at, each in item.walk() if type(each.value) in (str, int, float))
+        for at, text in () if spans else sorted(texts, key=lambda pair: not pair[1][:1].isalpha()):
+            if text and (start := piece.text.find(text, taken.get(text, 0))) >= 0:
+                taken[text] = start + len(text)
+                spans = {at: (piece.start + start, piece.start + taken[text])}
+                break
+        yield _Item(item, spans)
+
+
+def _is_double(earlier: _Item, later: _Item) -> bool:
     """Whether two items, of pieces that overlap, stand for the same place."""
-    first, second = ({at: each.span for at, each in item.walk() if each.span} for item in (earlier, later))
-    if shared := first.keys() & second.keys():
-        return all(overlap(first[pointer], second[pointer]) for pointer in shared)
-    if earlier.text != later.text:
-        return False
-    # With no spans, an item is a second one only if the later piece has its text again past the overlap.
-    fresh = later.piece.text[earlier.piece.end - later.piece.start :]
-    texts = [str(each.value) for _, each in later.walk() if type(each.value) in (str, int, float)]
-    located = [text for text in texts if text in later.piece.text]
-    return not located or not all(text in fresh for text in located)
+    if shared := earlier.spans.keys() & later.spans.keys():
+        return all(overlap(earlier.spans[pointer], later.spans[pointer]) for pointer in shared)
+    return earlier.found.text == later.found.text
+
+
+def _whole(first: Found, second: Found) -> Found:
+    """Each piece may have seen only a part of the item, or of one of its texts."""
+    if isinstance(first.value, dict) and isinstance(second.value, dict):
+        both = {
+            key: [each.value[key] for each in (first, second) if key in each.value]
+            for key in first.value | second.value
+        }
+        return first._replace(value={key: reduce(_whole, each) for key, each in both.items()})
+    short, long = sorted((first, second), key=lambda each: len(each.text))
+    is_cut = isinstance(short.value, str) and isinstance(long.value, str) and short.value in long.value
+    return long if is_cut else merged([first, second])

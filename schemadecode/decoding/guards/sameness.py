@@ -27,6 +27,10 @@ def gist(member: bytes) -> str:
     return text if _WORD.search(text) and text.casefold() not in _BLANKS else ""
 
 
+def is_blank(value: object) -> bool:
+    return isinstance(value, str) and value.strip(" \t\n-.").casefold() in ("", *_BLANKS)
+
+
 def without_counter(text: str) -> str:
     """`name2` after `name` only counts on. `Apollo 12` after `Apollo 11` is another thing."""
     return _SEQUEL.sub("", text)
