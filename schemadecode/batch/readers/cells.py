@@ -24,8 +24,10 @@ def as_given(value: Any) -> str:
     )
 
 
-def as_id(value: Any) -> Any:
+def as_id(value: Any, is_raw: bool = False) -> Any:
     value = value.tolist() if hasattr(value, "tolist") else value  # a number of NumPy's or torch's
+    if isinstance(value, float) and value.is_integer() and not is_raw:  # pandas' column with a gap
+        return int(value)
     return value if type(value) is int else as_text(value) or None
 
 

@@ -39,6 +39,8 @@ class Document(NamedTuple):
     expected: Any = None
     margins: tuple[int, int] = (0, 0)  # characters of `text` before and after the source: a template's own
     given: str | None = None  # the source as the input has it, if its white space differs
+    pages: tuple[int, ...] | None = None  # as a `Record` has them, but in `source`
+    correction: Any = None  # what the review page says of a label
 
     @property
     def source(self) -> str:
@@ -71,6 +73,7 @@ class Entry(NamedTuple):
     kept: dict[str, Any]
     file: str | None
     digest: str  # of all that the job takes from the row
+    shown: dict[str, Any]
 
     @property
     def place(self) -> str:
@@ -88,12 +91,14 @@ class Reading:
     encoding: str | None = None
     sheet: str | None = None
     keep: tuple[str, ...] = ()
+    shown: tuple[str, ...] = ()  # fields that the review page saves with a row
+    raw: bool = False  # as before job version 3: no document is converted, and no cell is formatted
 
     def __post_init__(self) -> None:
         self._template()
 
     def files(self, paths: Sequence[Path], ignored: Sequence[Path] = ()) -> Files:
-        return Files(paths, self.format, self.encoding, self.sheet, ignored)
+        return Files(paths, self.format, self.encoding, self.sheet, ignored, self.raw)
 
     def documents(self, path: Path) -> Iterator[Document]:
         return (entry.document for entry in self.entries(self.files([path]), with_expected=True))
@@ -103,16 +108,23 @@ class Reading:
         records = input.records(self._columns(template, with_expected))
         sample = list(islice(records, _SAMPLE_ROWS if template.others else 0))
         fields = self._fields(template, sample, input)
-        unseen = set(self.keep)
+        unseen, has_rows = set(self.keep), False
         # A temporary database on disk, so that memory does not grow with the rows.
         with closing(sqlite3.connect("", check_same_thread=False)) as ids:
             ids.execute("CREATE TABLE ids (id TEXT PRIMARY KEY, line INTEGER) WITHOUT ROWID")
             for row, record in enumerate(chain(sample, records)):
                 document = _with_own_id(self._document(row, record, template, fields), ids)
                 unseen = {name for name in unseen if not record.has(name)}
+                has_rows = True
                 yield self._entry(document, record)
-        if unseen:
+        if unseen and has_rows:
             raise InputError(f"no row of {input} has the field {min(unseen)!r}, so it cannot be kept")
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """Those that a prompt may be made of."""
+        template = self._template()
+        return tuple(dict.fromkeys([*map(self._field, template.plain), *template.others]))
 
     def _template(self) -> Template:
         return Template("{text}" if self.template is None else self.template)
@@ -122,7 +134,7 @@ class Reading:
 
     def _columns(self, template: Template, with_expected: bool) -> Columns:
         optional = [*map(self._field, template.plain), *template.others, self.id_field or "id"]
-        optional += ["expected"] if with_expected else []
+        optional += ["expected", "correction"] if with_expected else []
         return Columns(self._field(template.first), self.keep, tuple(optional))
 
     def _fields(self, template: Template, sample: list[Record], input: Input) -> set[str]:
@@ -144,7 +156,7 @@ class Reading:
                 raise InputError(f"no text: the field {name!r} is empty")
             return text
 
-        identifier = as_id(record.get(self.id_field or "id"))
+        identifier = as_id(record.get(self.id_field or "id"), self.raw)
         try:
             if record.fault:
                 raise InputError(record.fault)
@@ -155,11 +167,27 @@ class Reading:
             if SURROGATE.search(text):
                 raise InputError("the text holds bytes that its encoding does not have: set the encoding")
         except InputError as error:
-            return Document(row, record.line, identifier, "", str(error))
+            return Document(row, record.line, identifier, "", str(error), pages=record.pages)
         expected, margins = record.get("expected"), template.margins(filled)
         given = template.fill(filled, lambda placeholder: as_given(record.get(self._field(placeholder))))
         own = None if given == text else given[margins[0] : len(given) - margins[1]]
-        return Document(row, record.line, identifier, text, expected=expected, margins=margins, given=own)
+        document = Document(
+            row,
+            record.line,
+            identifier,
+            text,
+            None,
+            None,
+            expected,
+            margins,
+            own,
+            None,
+            record.get("correction"),
+        )
+        if record.pages is None:
+            return document
+        start = max(document.source.find(as_text(record.get(self.text_field))), 0)
+        return document._replace(pages=tuple(start + each for each in record.pages))
 
     def _entry(self, document: Document, record: Record) -> Entry:
         kept = {name: as_json(record.get(name)) for name in self.keep}
@@ -167,7 +195,8 @@ class Reading:
         if len(document.text) > MOST_CHARACTERS:
             fault = f"the text has {len(document.text):,} characters, and the limit is {MOST_CHARACTERS:,}"
             document = document._replace(text="", fault=fault, margins=(0, 0), given=None)
-        return Entry(document, kept, record.file, whole)
+        shown = {name: as_json(record.get(name)) for name in self.shown if record.has(name)}
+        return Entry(document, kept, record.file, whole, shown)
 
     def examples(self, path: Path) -> list[Example]:
         """An examples file has a format of its own, and needs no ids."""

@@ -18,6 +18,7 @@ from openpyxl.utils.escape import unescape
 from ...errors import InputError
 from .header import MOST_TITLE_ROWS, Row, find_header, named
 from .records import Columns, Record, folded, listed
+from .shown import as_shown, merged_ranges
 from .streams import check_unpacked
 
 # openpyxl has no error of its own for a damaged part. SyntaxError is that of the XML parser.
@@ -28,11 +29,12 @@ class _ErrorCell(str):
     """What Excel shows for a formula that failed, such as #N/A."""
 
 
-def read(file: IO[bytes], path: Path, columns: Columns, sheet: str | None) -> Iterator[Record]:
+def read(file: IO[bytes], path: Path, columns: Columns, sheet: str | None, is_raw: bool) -> Iterator[Record]:
     try:
         with closing(_open(file, path)) as workbook:
             chosen, header = _choose(workbook, path, columns.key, sheet)
-            rows = islice(_rows(chosen, len(header.cells)), header.line, None)
+            rows: Iterator[Row] = islice(_rows(chosen, len(header.cells), is_raw), header.line, None)
+            rows = rows if is_raw else _unmerged(rows, chosen, columns, header)
             for record in named(header, rows, columns, f"{path}, sheet {chosen.title!r}"):
                 yield _checked(record, columns.key)
     except InputError:
@@ -77,10 +79,32 @@ def _choose(workbook: Any, path: Path, key: str, name: str | None) -> tuple[Any,
     return found[0]
 
 
-def _rows(sheet: Any, width: int | None = None) -> Iterator[Row]:
+def _rows(sheet: Any, width: int | None = None, is_raw: bool = True) -> Iterator[Row]:
     sheet.reset_dimensions()  # some programs state too few rows
     for number, cells in enumerate(sheet.iter_rows(max_col=width), 1):
-        yield Row(number, [_value(cell) for cell in cells])
+        yield Row(number, [_value(cell) if is_raw else _shown(cell) for cell in cells])
+
+
+def _unmerged(rows: Iterator[Row], sheet: Any, columns: Columns, header: Row) -> Iterator[Row]:
+    """A cell that is merged down over several rows belongs to each. The text's own makes them one row."""
+    with sheet._get_source() as source:
+        starting = {(top, left - 1): bottom for left, top, _, bottom in merged_ranges(source) if bottom > top}
+    own = [folded(name) for name in header.cells].index(folded(columns.key))
+    carried: dict[int, tuple[int, Any]] = {}  # by column: the last row, and the value
+    for row in rows:
+        cells = list(row.cells)
+        carried = {column: each for column, each in carried.items() if row.line <= each[0]}
+        for column, value in enumerate(cells):
+            if (row.line, column) in starting and column != own:
+                carried[column] = starting[row.line, column], value
+            elif column in carried and any(each is not None for each in row.cells):
+                cells[column] = carried[column][1]
+        yield row._replace(cells=cells)
+
+
+def _shown(cell: Any) -> Any:
+    is_number = type(cell.value) in (int, float) and abs(cell.value) < 1e15
+    return (is_number and as_shown(cell.value, cell.number_format)) or _value(cell)
 
 
 def _value(cell: Any) -> Any:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import logging
 from array import array
+from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from ... import storage
 from ...errors import InputError
-from .documents import Document, Entry, Reading
+from .documents import Document, Entry, Reading, text_for
 from .records import Input
 
 _log = logging.getLogger(__name__)
@@ -43,8 +44,9 @@ class Feed:
             if entry.document.fault:
                 faults += 1
                 first_fault = first_fault or f"{entry.place}: {entry.document.fault}"
-        if faults == len(self):
-            raise InputError(f"{self._input} holds no usable row" + (f"; {first_fault}" if faults else ""))
+        # A document that cannot be converted is an error row even if it is the only one.
+        if faults == len(self) and not any(each.pages is not None for each in self.preview):
+            raise InputError(f"{self._input} holds no usable row; {first_fault or 'it has no rows'}")
         if faults:
             _log.warning("%d of %d rows cannot be used, first %s", faults, len(self), first_fault)
 
@@ -75,6 +77,10 @@ class Feed:
         """A worker's row, with what no worker needs to see."""
         entry = self._running.pop(row["row"])
         row["input_digest"] = entry.digest
+        if (pages := entry.document.pages) is not None and not entry.document.fault:
+            row["text"] = text_for(row, entry.document)
+        if pages and "spans" in row:
+            row["pages"] = {at: bisect_right(pages, start) for at, (start, _) in row["spans"].items()}
         if entry.kept:
             row["kept"] = entry.kept
         if entry.file:

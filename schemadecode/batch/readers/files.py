@@ -15,19 +15,32 @@ from typing import IO
 
 from ...checks import check_choice
 from ...errors import InputError, SettingsError
+from ..documents.converter import MOST_BYTES, Converter
 from . import delimited, json_rows
-from .listing import FORMATS, TEXT, choose, counting_order, format_by_name
-from .records import MOST_ROW_CHARACTERS, TOO_LONG, Columns, Input, Record
+from .header import MOST_TITLE_ROWS
+from .listing import (
+    CONVERTED,
+    FORMATS,
+    TEXT,
+    choose,
+    converted_by_name,
+    counting_order,
+    format_by_name,
+    suffix_of,
+)
+from .records import MOST_ROW_CHARACTERS, TOO_LONG, Columns, Input, Record, folded
 from .streams import WINDOWS, as_text, encoding_of, open_bytes
 
 _ARROW_STREAM = b"\xff\xff\xff\xff"
 _BINARY = {b"PAR1": "parquet", b"ARROW1": "arrow", _ARROW_STREAM: "arrow", b"PK\x03\x04": "xlsx"}
 _REFUSED = {
     b"\xd0\xcf\x11\xe0": "an old or encrypted Excel or Word file: save it as .xlsx or CSV",
-    b"%PDF": "a PDF: save its text first",
+    b"%PDF": "a PDF, which is one document and no table: leave the format out",
     b"SQLite format 3\0": "an SQLite database: export a table as CSV",
 }
 _BRACKET_ALONE = re.compile(r"^[ \t]*[\[{]$", re.MULTILINE)
+_JSON_START = re.compile(r'\s*(\{\s*"|\[\s*[{"\[])')
+_LONE_RETURN = re.compile(r"\r(?!\n)")
 _TAR = slice(257, 262), b"ustar"
 
 
@@ -41,12 +54,14 @@ class Files(Input):
         encoding: str | None = None,
         sheet: str | None = None,
         ignored: Sequence[Path] = (),
+        is_raw: bool = False,
     ) -> None:
         super().__init__()
         check_choice("format", format, None, *FORMATS)
         if sheet is not None and not isinstance(sheet, str):
             raise SettingsError(f"sheet must be a sheet's name, not {sheet!r}")
         self._paths, self._format, self._encoding, self._sheet = paths, format, encoding, sheet
+        self._is_raw, self._converter = is_raw, Converter()
         self._ignored = {path.resolve() for path in ignored}
 
     def __str__(self) -> str:
@@ -54,7 +69,7 @@ class Files(Input):
         return f"{self._paths[0]}{more}"
 
     def records(self, columns: Columns) -> Iterator[Record]:
-        files, are_documents = self._listing()
+        files, are_documents = self._listing(columns.key)
         for number, (name, path) in enumerate(files.items(), 1):
             if are_documents:
                 yield self._document(number, name, path, columns.key)
@@ -75,10 +90,10 @@ class Files(Input):
         is_glob = not os.path.exists(first) and glob.escape(str(first)) != str(first)
         return len(self._paths) == 1 and not os.path.isdir(first) and not is_glob
 
-    def _listing(self) -> tuple[dict[str, Path], bool]:
+    def _listing(self, key: str = "") -> tuple[dict[str, Path], bool]:
         """The files by name, and whether each is one document."""
         if self._is_one_file():
-            return {self._paths[0].name: self._paths[0]}, self._format == TEXT
+            return {self._paths[0].name: self._paths[0]}, self._is_document(self._paths[0], key)
         is_folder = len(self._paths) == 1 and os.path.isdir(self._paths[0])
         found = [file for path in self._paths for file in sorted(_expanded(path), key=counting_order)]
         found = [Path(os.path.abspath(file)) for file in found if not self._is_ignored(file)]
@@ -86,8 +101,30 @@ class Files(Input):
             raise InputError(f"{self} has no file to read")
         root = os.path.abspath(self._paths[0]) if is_folder else os.path.commonpath([f.parent for f in found])
         files = {file.relative_to(root).as_posix(): file for file in found}
-        names, are_documents = choose(list(files), self._format, is_folder, self, self.warn)
+        names, are_documents = choose(list(files), self._format, is_folder, self, self.warn, self._is_raw)
         return {name: files[name] for name in names}, are_documents
+
+    def _is_document(self, path: Path, key: str) -> bool:
+        """A text file alone is one document, unless it holds rows."""
+        if self._format or self._is_raw:
+            return self._format in (TEXT, *CONVERTED)
+        with suppress(OSError), open_bytes(path) as file:
+            head = file.peek()
+            if self._conversion(path.name, head):
+                return True
+            if (
+                key
+                and suffix_of(path.name)
+                and format_by_name(path.name) == TEXT
+                and not _binary_format(head, path)
+            ):
+                return not _holds_rows(head.decode(encoding_of(head, self._encoding), "replace"), key)
+        return False
+
+    def _conversion(self, name: str, head: bytes) -> str | None:
+        if self._format or self._is_raw:
+            return self._format if self._format in CONVERTED else None
+        return "pdf" if head.startswith(b"%PDF-") else converted_by_name(name)
 
     def _is_ignored(self, file: Path) -> bool:
         """A job's output and the files beside it are no input, or it would change as the job writes."""
@@ -97,12 +134,20 @@ class Files(Input):
 
     def _document(self, number: int, name: str, path: Path, key: str) -> Record:
         self._refuse_sheet(path)
+        format = None
         try:
             with open_bytes(path) as file:
+                if format := self._conversion(name, file.peek()):
+                    if self._encoding:
+                        self.warn(f"The encoding has no effect on {format} files")
+                    text, pages = self._converter.convert(format, file.read(MOST_BYTES + 1))
+                    return Record(number, {"id": name, key: text}, pages=pages)
                 encoding = self._encoding_of(file.peek(), path)
-                text = as_text(file, encoding).read(MOST_ROW_CHARACTERS + 1)
+                lines = as_text(file, encoding)
+                lines.reconfigure(newline="")  # spans count both characters of a Windows line end
+                text = _LONE_RETURN.sub("\n", lines.read(MOST_ROW_CHARACTERS + 1))
         except (OSError, UnicodeError, InputError) as error:
-            return Record(number, {"id": name}, f"cannot read {name}: {error}")
+            return Record(number, {"id": name}, f"cannot read {name}: {error}", pages=() if format else None)
         if len(text) > MOST_ROW_CHARACTERS:
             return Record(number, {"id": name}, TOO_LONG)
         return self._checked(Record(number, {"id": name, key: text}), encoding)
@@ -137,7 +182,7 @@ class Files(Input):
             if format == "xlsx":
                 from . import excel
 
-                yield from excel.read(whole, path, columns, self._sheet)
+                yield from excel.read(whole, path, columns, self._sheet, self._is_raw)
             else:
                 from . import arrow
 
@@ -208,6 +253,14 @@ def _binary_format(head: bytes, path: Path) -> str | None:
     if head[_TAR[0]] == _TAR[1] and b"\0" in head[: _TAR[0].start]:
         raise InputError(f"{path} is a tar archive: unpack it, and give the folder")
     return next((format for mark, format in _BINARY.items() if head.startswith(mark)), None)
+
+
+def _holds_rows(head: str, key: str) -> bool:
+    """JSON, or a table with a header that has the key."""
+    cells = (
+        cell.strip('" ') for line in head.splitlines()[:MOST_TITLE_ROWS] for cell in re.split("[,;|\t]", line)
+    )
+    return bool(_JSON_START.match(head)) or folded(key) in map(folded, cells)
 
 
 def _text_format(head: str, path: Path) -> str:

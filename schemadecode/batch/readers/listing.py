@@ -20,7 +20,17 @@ _SUFFIXES = {
     "xlsx": (".xlsx", ".xlsm"),
     TEXT: (".txt", ".md", ".text", ".rst", ".html", ".htm", ".xml", ".eml", ".log", ""),
 }
-FORMATS = tuple(_SUFFIXES)
+# Documents whose text has to be worked out.
+_CONVERTED = {
+    ".pdf": "pdf",
+    ".docx": "docx",
+    ".html": "html",
+    ".htm": "html",
+    ".xhtml": "html",
+    ".eml": "eml",
+}
+CONVERTED = tuple(dict.fromkeys(_CONVERTED.values()))
+FORMATS = (*_SUFFIXES, *CONVERTED)
 _COMPRESSED = re.compile(r"\.(gz|gzip|bz2|xz|zst|zstd)$")
 # What people, Spark, Excel and Hugging Face leave beside shards.
 _SIDE_FILE = re.compile(
@@ -31,27 +41,46 @@ _SIDE_FILE = re.compile(
 )
 
 
+def suffix_of(name: str) -> str:
+    return PurePath(_COMPRESSED.sub("", name.lower())).suffix
+
+
 def format_by_name(name: str) -> str | None:
-    suffix = PurePath(_COMPRESSED.sub("", name.lower())).suffix
-    return next((format for format, suffixes in _SUFFIXES.items() if suffix in suffixes), None)
+    return next((format for format, suffixes in _SUFFIXES.items() if suffix_of(name) in suffixes), None)
+
+
+def converted_by_name(name: str) -> str | None:
+    return _CONVERTED.get(suffix_of(name))
 
 
 def choose(
-    names: list[str], format: str | None, is_folder: bool, place: object, warn: Callable[[str], None]
+    names: list[str],
+    format: str | None,
+    is_folder: bool,
+    place: object,
+    warn: Callable[[str], None],
+    is_raw: bool,
 ) -> tuple[list[str], bool]:
     """The files to read, in order, and whether each is one document."""
+
+    def is_document(name: str) -> bool:
+        if format in CONVERTED:
+            return converted_by_name(name) == format
+        is_converted = not is_raw and format is None and converted_by_name(name) and "~$" not in name
+        return format_by_name(name) == TEXT or bool(is_converted)
+
     states = {name.replace("dataset_info", "state") for name in names if name.endswith("dataset_info.json")}
     data = [name for name in names if not _SIDE_FILE.search(name) and name not in states]
-    texts = [name for name in data if format_by_name(name) == TEXT]
+    texts = list(filter(is_document, data))
     shards = [name for name in data if format_by_name(name) not in (TEXT, None)]
     if format is None:
         # Labels or a manifest may lie beside documents, and notes beside shards.
         are_documents = len(texts) >= len(shards) and (bool(texts) or is_folder)
     else:
-        are_documents = format == TEXT
+        are_documents = format in (TEXT, *CONVERTED)
     if are_documents:
-        is_picked = format == TEXT and not is_folder
-        chosen = sorted(name for name in names if is_picked or format_by_name(name) == TEXT)
+        is_picked = format is not None and not is_folder
+        chosen = sorted(name for name in names if is_picked or is_document(name))
     else:
         chosen = _shards(data, shards, format, is_folder, place)
     others = sorted(set(data) - set(chosen))

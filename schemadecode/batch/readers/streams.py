@@ -101,7 +101,7 @@ def encoding_of(head: bytes, given: str | None) -> str:
     return "utf-8-sig" if name == "utf-8" else name
 
 
-def as_text(file: io.BufferedReader, encoding: str) -> TextIO:
+def as_text(file: io.BufferedReader, encoding: str) -> io.TextIOWrapper:
     """Bytes that do not decode become surrogates, for which their record is later refused."""
     return io.TextIOWrapper(file, encoding, "surrogateescape")
 

@@ -1,0 +1,1 @@
+"""The text of PDFs, Word files, web pages and mails."""
