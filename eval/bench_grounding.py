@@ -32,8 +32,7 @@ from schemadecode import Engine, Penalty, compile_schema, extract
 from schemadecode.evaluation.metrics.confidence import confidence_measures, scored_values
 from schemadecode.evaluation.metrics.scores import flag_counts, measures, row_tally, total
 from schemadecode.readings.source import Readings
-from schemadecode.schema.comparison import leaf_verdicts
-from schemadecode.schema.pointers import steps_of
+from schemadecode.schema.comparison import leaf_verdicts, value_at
 from schemadecode.text.passages import flattened
 
 Row = dict[str, Any]
@@ -73,7 +72,7 @@ def scored(engine: Engine, rows: list[Row], **settings: Any) -> tuple[Row, list[
 
 def span_verdicts(case: Row) -> Iterator[bool]:
     for pointer, (start, end) in case.get("spans", {}).items():
-        value, passage = value_at(case, pointer), case["text"][start:end]
+        value, passage = value_at(case["value"], pointer), case["text"][start:end]
         yield flattened(passage) == flattened(str(value)) or (start, end) in [
             each.span for each in Readings(case["text"]).of(str(value))
         ]
@@ -81,16 +80,9 @@ def span_verdicts(case: Row) -> Iterator[bool]:
 
 def number_kinds(case: Row) -> Iterator[str]:
     for pointer, is_right in leaf_verdicts(case["expected"], case["value"]).items():
-        if is_right and type(value_at(case, pointer)) in (int, float):
+        if is_right and type(value_at(case["value"], pointer)) in (int, float):
             is_listed = pointer in case.get("ungrounded", ())
             yield "with a span" if pointer in case.get("spans", {}) else "listed" if is_listed else "neither"
-
-
-def value_at(case: Row, pointer: str) -> Any:
-    value = case["value"]
-    for step in steps_of(pointer):
-        value = value[int(step) if isinstance(value, list) else step]
-    return value
 
 
 def accuracy(given: argparse.Namespace) -> Iterator[Row]:

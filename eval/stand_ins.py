@@ -49,7 +49,7 @@ def save_data(folder: Path) -> None:
         "JSON-Schema-Test-Suite/tests/draft2020-12/crate.json": [{"schema": CRATE, "tests": INSTANCES}],
     }
     files |= {f"jsonschemabench/data/{split}/crate.json": CRATE for split in SPLITS}
-    for name in ("restaurants", "weather", "music", "playlists"):
+    for name in ("restaurants", "weather", "music", "playlists", "bills", "buses", "intents"):
         files |= {f"{name}.jsonl": _labelled(crates), f"{name}.schema.json": CRATE}
     for place, content in files.items():
         (folder / place).parent.mkdir(parents=True, exist_ok=True)

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from schemadecode import Penalty, convert, extract
+from schemadecode import convert, extract
 
 HERE = Path(__file__).parent
 
@@ -25,7 +25,7 @@ summary = extract(
     schema=Review,
     examples=HERE / "worked.jsonl",
     output="reviews.out.jsonl",
-    penalty=Penalty(1.3, dry_multiplier=0.8),
+    penalty=1.3,
     max_tokens=64,
     confidence=True,
 )

@@ -12,6 +12,7 @@ from .errors import SchemaError, concerning
 from .fitted.folder import Fitted
 from .schema.compiled import CompiledSchema, compile_cached
 from .schema.examples import answer_text
+from .schema.load.flat import flattened
 from .schema.load.schema_text import SchemaText
 from .schema.loading import load
 from .settings import Generation, Options, as_settings
@@ -55,6 +56,11 @@ class Request:
         """A mistake in the schema or an example should not cost a download, and this needs no model."""
         self.worked_examples  # noqa: B018
         return compile_cached(self.schema, self.options)
+
+    @cached_property
+    def flat(self) -> list[Any]:
+        """The schema, as `comparable` takes it."""
+        return flattened(self.check().documents)
 
     @cached_property
     def worked_examples(self) -> tuple[tuple[str, str], ...]:

@@ -17,7 +17,7 @@ import filelock
 from .errors import InputError, StorageError
 
 # A reader takes every version up to these.
-VERSIONS = {"job": 3, "report": 1, "progress": 1, "baseline": 2, "fitted": 1}
+VERSIONS = {"job": 3, "report": 1, "progress": 1, "baseline": 2, "fitted": 1, "corrections": 1}
 _SYNC_SECONDS = 5
 
 

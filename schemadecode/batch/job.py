@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeGuard
 
@@ -21,7 +22,7 @@ from ..engine import fitted_of
 from ..errors import SettingsError
 from ..keywords import JobKeywords
 from ..settings import DEFAULT_MODEL
-from .output.job_file import describe_job, job_file
+from .output.job_file import describe_job, job_file, read_job
 from .output.tables import saved_rows
 from .output.writer import Output
 from .readers.documents import Reading
@@ -52,6 +53,7 @@ def extract(
     chunk_tokens: int | None = None,
     retry_failed: bool = False,
     overwrite: bool = False,
+    rerun_changed: bool = False,
     batch_size: int | None = None,
     device: Any = None,
     dtype: Any = None,
@@ -82,8 +84,10 @@ def extract(
         from . import on_ray as ray_jobs
 
         ray_jobs.check(model, workers)
-    if output is None and (retry_failed or overwrite):
-        raise SettingsError("retry_failed and overwrite act on an earlier output, so give `output`")
+    if output is None and (retry_failed or overwrite or rerun_changed):
+        raise SettingsError(
+            "retry_failed, rerun_changed and overwrite act on an earlier output, so give `output`"
+        )
     paths = paths_of(input)
     own_files = [Path(each) for each in (examples, schema) if _exists(each)]
     with ExitStack() as stack:
@@ -91,6 +95,8 @@ def extract(
         target = scratch / "output.jsonl" if output is None else Path(output)
         _check_target(target, own_files, paths)
         stack.enter_context(storage.locked(target))
+        if not overwrite and target.exists() and target.stat().st_size:
+            reading = replace(reading, raw=read_job(target)["reading"].get("raw", False))
         feed = Feed(reading, open_input(input, paths, reading, scratch, [target, *own_files]))
         model = loaded_unless_named(model, device, dtype)
         job = task_identity(task, model, dtype) | {"rows": len(feed), "input": feed.digest}
@@ -99,7 +105,7 @@ def extract(
         header = describe_job(job, documents, [] if _is_piped(paths) else paths, reading, target)
         saved = Output(target, len(feed), task.request.settings.max_error is not None)
         if not overwrite:
-            saved.resume(job, feed.entries(), retry_failed)
+            saved.resume(header, feed.entries(), retry_failed, rerun_changed)
         resumed = sum(map(saved.has, range(len(feed))))
         left, todo = len(feed) - resumed, feed.documents(saved.has)
         rows: Iterator[dict[str, Any]] = iter(())

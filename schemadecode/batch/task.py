@@ -17,6 +17,7 @@ from ..max_error import thresholds_for
 from ..request import Request, parse_request
 from ..settings import DEFAULT_BATCH_SIZE
 from .chunking.chunks import Chunking
+from .output.sources import examples_in
 from .readers.documents import Reading
 
 PathLike = str | os.PathLike[str]
@@ -44,7 +45,7 @@ def make_task(
     check_count("batch_size", batch_size)
     keywords = keywords | {"examples": examples}
     if isinstance(examples, str | os.PathLike):
-        keywords["examples"] = reading.examples(Path(examples)) if examples else None
+        keywords["examples"] = examples_in(Path(examples), reading) if examples else None
     chunking = Chunking(keywords.pop("on_long", "error"), keywords.pop("chunk_tokens", None))
     request = parse_request(schema, keywords, fitted)
     if chunking.is_on and request.settings.source is not None:

@@ -113,6 +113,8 @@ def extraction(
 def score(
     output: Annotated[Path, Argument(help="The JSONL file that `extract` wrote.")],
     expected: Annotated[Path, Option(help="Rows with an id and an `expected` record.")],
+    fields: options.Fields = None,
+    skip: options.Skip = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON, with rates as fractions.")] = False,
     plot: Annotated[
         Path | None, Option(help="An SVG file: the error against the share of values kept.")
@@ -121,7 +123,7 @@ def score(
     """Precision, recall and F1 of a job's output, with no model."""
     from ..evaluation.metrics.scores import score as score_output
 
-    scores = score_output(output, expected)
+    scores = score_output(output, expected, fields=fields or (), skip=skip or ())
     if plot:
         _plot_error(scores["confidence"], plot)
     if as_json:

@@ -14,7 +14,7 @@ from ..settings import DEFAULT_MODEL
 from . import options
 from .options import FAILED, INTERRUPTED, read_lines, with_generation_options
 
-_INPUT_HELP = "JSONL, JSON, CSV, TSV, Parquet, Arrow or Excel files, a folder, a glob, or '-'."
+_INPUT_HELP = "JSONL, JSON, CSV, TSV, Parquet, Arrow or Excel files, documents, a folder, a glob, or '-'."
 
 
 def _tell(message: str) -> None:
@@ -84,6 +84,9 @@ def extract(
     chunk_tokens: options.ChunkTokens = None,
     retry_failed: Annotated[bool, Option("--retry-failed", help="Run the error rows again.")] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Start again instead of resuming.")] = False,
+    rerun_changed: Annotated[
+        bool, Option("--rerun-changed", help="Run changed rows again, and drop those that have gone.")
+    ] = False,
     batch_size: options.BatchSize = None,
     workers: Annotated[int | None, Option(help="Run this many models on Ray.")] = None,
     ray_address: Annotated[str | None, Option(help="A Ray cluster.  [default: a local Ray]")] = None,
@@ -128,11 +131,12 @@ def extract(
 def convert(
     output: Annotated[Path, Argument(help="The JSONL file that `extract` wrote.")],
     table: Annotated[Path, Argument(help="A .csv or .parquet file to write.")],
+    corrections: Annotated[Path | None, Option(help="A file that the review page saved.")] = None,
 ) -> None:
     """Turn a job's output into a table."""
     from ..batch.output.tables import convert as write_table
 
-    _tell(f"{write_table(output, table):,} rows in {table}")
+    _tell(f"{write_table(output, table, corrections=corrections):,} rows in {table}")
 
 
 def calibrate(

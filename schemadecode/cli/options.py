@@ -5,6 +5,10 @@ from __future__ import annotations
 import functools
 import inspect
 import json
+import os
+import pkgutil
+import re
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,13 +20,14 @@ from ..keywords import FitKeywords
 from ..settings import DEFAULT_BATCH_SIZE, DEFAULT_MAX_TOKENS, Penalty, as_penalty
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+_IMPORT = re.compile(r"[^\W\d][\w.]+:[^\W\d][\w.]*")
 APP_SETTINGS: dict[str, Any] = {
     "no_args_is_help": True,
     "add_completion": False,
     "rich_markup_mode": None,
     "pretty_exceptions_enable": False,
 }
-SCHEMA_HELP = "A JSON or YAML file, JSON text, or the name of a ready-made schema."
+SCHEMA_HELP = "A JSON or YAML file, JSON text, a ready-made schema's name, or a type as module:Class."
 PENALTY_HELP = "The repetition factor, other terms, or both: 1.3,frequency=0.3,dry_multiplier=0.8"
 
 Schema = Annotated[str, Option(help=SCHEMA_HELP)]
@@ -38,6 +43,8 @@ Examples = Annotated[Path | None, Option(help="Worked examples: rows with the te
 Format = Annotated[str | None, Option(help="The input's, if it is not detected.")]
 Encoding = Format
 Sheet = Annotated[str | None, Option(help="The name of an Excel sheet.")]
+Fields = Annotated[list[str] | None, Option("--field", help="Score only this one. It may be repeated.")]
+Skip = Annotated[list[str] | None, Option("--skip-field", help="Leave this one out. It may be repeated.")]
 OnLong = Annotated[str, Option(help="For a document that is too long: error, chunk or truncate.")]
 ChunkTokens = Annotated[int | None, Option(help="Split each document into pieces of this many tokens.")]
 Progress = Annotated[bool, Option(help="Show a progress bar.")]
@@ -113,15 +120,27 @@ def read_lines(path: Path) -> list[str]:
 
 
 def read_examples(path: Path | None) -> Any:
+    from ..batch.output.sources import examples_in
     from ..batch.readers.documents import Reading
 
-    return Reading().examples(path) if path else None
+    return examples_in(path, Reading()) if path else None
 
 
 def print_table(rows: list[dict[str, Any]]) -> None:
     from ..evaluation.report.tables import as_text
 
     print(as_text(rows))
+
+
+def imported(schema: Any) -> Any:
+    """The type that `module:Class` names. Only commands import: elsewhere a name may be a stranger's."""
+    if not isinstance(schema, str) or not _IMPORT.fullmatch(schema) or os.path.exists(schema):
+        return schema
+    sys.path.append(os.getcwd())
+    try:
+        return pkgutil.resolve_name(schema)
+    except (ImportError, AttributeError) as error:
+        raise SettingsError(f"cannot import the schema {schema}: {error}") from error
 
 
 def _value(text: str) -> Any:
@@ -162,6 +181,8 @@ def _taking(shared: dict[str, Any], command: Command) -> Command:
 
     @functools.wraps(command)
     def run(**given: Any) -> None:
+        if "schema" in given:
+            given["schema"] = imported(given["schema"])
         chosen = {name: value for name in shared if (value := given.pop(name)) not in (None, [])}
         command(
             **given, **{name: _PARSERS.get(name, lambda same: same)(each) for name, each in chosen.items()}

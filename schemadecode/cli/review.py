@@ -4,17 +4,13 @@ from __future__ import annotations
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
+from . import options
+
 _AS_IN_THE_JOB = "[default: as in the job]"
-
-
-def _compare(expected: Any, value: Any) -> dict[str, bool]:
-    from ..schema.comparison import compare  # its package loads torch, which takes seconds
-
-    return compare(expected, value)
 
 
 def review(
@@ -22,6 +18,11 @@ def review(
     page: Annotated[Path, Option("--page", "-o", help="The HTML file to write.")],
     input: Annotated[Path | None, Option(help="The job's input.  [default: where the job read it]")] = None,
     expected: Annotated[Path | None, Option(help="Rows with an id and an `expected` record.")] = None,
+    fields: options.Fields = None,
+    skip: options.Skip = None,
+    schema: Annotated[
+        str | None, Option(help="For checking corrections, if the job is too old to have it.")
+    ] = None,
     text_field: Annotated[str | None, Option(help=_AS_IN_THE_JOB)] = None,
     id_field: Annotated[str | None, Option(help=_AS_IN_THE_JOB)] = None,
     template: Annotated[str | None, Option(help=_AS_IN_THE_JOB)] = None,
@@ -29,11 +30,13 @@ def review(
     encoding: Annotated[str | None, Option(help=_AS_IN_THE_JOB)] = None,
     sheet: Annotated[str | None, Option(help=_AS_IN_THE_JOB)] = None,
 ) -> None:
-    """Write one page that shows each document beside its record."""
+    """Write one page that shows each document beside its record, and takes corrections."""
     from ..batch.review.saved import write_review
+    from ..request import parse_request
 
     reading = {"text_field": text_field, "id_field": id_field, "template": template}
     reading |= {"format": format, "encoding": encoding, "sheet": sheet}
     given = {name: value for name, value in reading.items() if value is not None}
-    count = write_review(output, page, input, given, expected, _compare)
+    flat = None if schema is None else parse_request(options.imported(schema), {}).flat
+    count = write_review(output, page, input, given, expected, fields or (), skip or (), flat)
     print(f"{count:,} rows in {page}", file=sys.stderr)

@@ -18,7 +18,7 @@ from ..schema.comparison import Tally, compare, tally
 from ..settings import DEFAULT_MODEL
 from ..storage import digest
 from .metrics.confidence import confidence_measures, scored_values
-from .metrics.scores import by_field, flag_counts, total, with_intervals
+from .metrics.scores import as_case, by_field, flag_counts, total, with_intervals
 from .report.reports import PathLike, Report, Row, make_report, mean_share, resumable, share
 
 _IDENTIFYING = 7  # fields of a document: stored progress has a digest of just these
@@ -57,7 +57,8 @@ def evaluate_extraction(
         todo = (document for document in documents if f"row {document.row + 1}" in names)
         for row in Worker(task, model, device, dtype).rows(todo):
             document = documents[row["row"]]
-            fields = compare(document.expected, row["value"])
+            row = as_case(row, document.expected, task.request.flat)
+            fields = compare(row["expected"], row["value"])
             yield {
                 "name": f"row {document.row + 1}",
                 **{key: row[key] for key in ("id", "status", "value", "error")},
@@ -67,7 +68,7 @@ def evaluate_extraction(
                     if key in row
                 },
                 "text": document.text,
-                "expected": document.expected,
+                "expected": row["expected"],
                 "fields": {pointer: right and not row["error"] for pointer, right in fields.items()},
             }
 
@@ -115,6 +116,6 @@ def _scores(cases: list[Row]) -> list[Row]:
     for name, counts in flag_counts(cases).items():
         if given := sum(counts.values()):
             rows.append(
-                {"measure": f"wrong among {name}", "rows": given, "rate": share(counts["wrong"], given)}
+                {"measure": f"wrong among {name}", "rows": len(cases), "rate": share(counts["wrong"], given)}
             )
     return rows

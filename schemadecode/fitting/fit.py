@@ -15,6 +15,7 @@ from typing import Any
 
 from typing_extensions import Unpack
 
+from ..batch.output.corrections import is_fair
 from ..batch.readers.documents import Reading
 from ..batch.task import PathLike
 from ..checks import check_choice, check_count, check_names, check_number
@@ -75,7 +76,7 @@ def fit(
     request = parse_request(schema, keywords)
     labels = read_labels(rows, Reading(text_field, None, template, format, encoding, sheet), request)
     parts = split(labels, train, seed)
-    if len(parts.training) + len(parts.scorer) + len(parts.promise) < _LEAST_ROWS[train] or not parts.promise:
+    if len(parts.training) + len(parts.scorer) + len(parts.promise) < _LEAST_ROWS[train]:
         advice = f", or {_LEAST_ROWS[False]} with train=False" * train
         raise InputError(f"a fit needs at least {_LEAST_ROWS[train]} rows with different texts{advice}")
     task = _task(base, request, keywords, labels, template)
@@ -96,6 +97,10 @@ def fit(
         sizes = {f"rows for the {name}": len(each) for name, each in parts._asdict().items()}
         settings = {"model": base, "seed": seed, **sizes}
         notes = result.notes + [f"{len(unquoted)} labels are not in their text."] * bool(unquoted)
+        if picked := sum(not is_fair(each.document.correction) for each in labels):
+            notes += [
+                f"{picked} rows were not reviewed in a random order, so the promise does not rest on them."
+            ]
         outcomes = result.before, result.after, result.others
         report = write_report(place.draft / REPORT, result.fitted, *outcomes, settings, notes, unquoted)
     if progress:

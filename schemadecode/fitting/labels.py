@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..batch.job import open_input, paths_of
+from ..batch.output.corrections import is_fair
 from ..batch.readers.cells import as_json
 from ..batch.readers.documents import Document, Reading, parse_expected
 from ..errors import InputError
@@ -75,6 +76,12 @@ def split(labels: list[Label], trains: bool, seed: int) -> Parts:
     groups = list(by_text.values())
     random.Random(seed).shuffle(groups)
     sizes = split_of(len(groups), trains)
-    held = [group[0] for group in groups[sizes.training :]]
-    training = [label for group in groups[: sizes.training] for label in group]
-    return Parts(training, held[: sizes.scorer], held[sizes.scorer :])
+    fair = [at for at, group in enumerate(groups) if is_fair(group[0].document.correction)]
+    for_promise = set(fair[max(len(fair) - sizes.promise, 0) :])
+    rest = [group for at, group in enumerate(groups) if at not in for_promise]
+    # With no fair rows there is no promise, but F1 and the scorer still need some.
+    count = min(len(rest) - sizes.scorer, sizes.training + (sizes.promise - len(for_promise)) // 2)
+    training = [label for group in rest[:count] for label in group]
+    return Parts(
+        training, [group[0] for group in rest[count:]], [groups[at][0] for at in sorted(for_promise)]
+    )

@@ -19,7 +19,7 @@ from ..errors import SchemaDecodeError
 from ..fitted.promise import Checked
 from ..request import Request
 from ..runtime import Runtime
-from ..schema.comparison import leaf_verdicts, leaves
+from ..schema.comparison import comparable, leaf_verdicts, leaves
 from ..settings import DEFAULT_BATCH_SIZE
 from .labels import Label
 from .regression import Case, Weights, fitted
@@ -56,13 +56,19 @@ def outcomes_of(
     found = []
     ended = runtime.run(work, DEFAULT_BATCH_SIZE)
     for label, sequence in tqdm(ended, progress, len(labels), unit="row", disable=not progress):
+        label = label._replace(value=comparable(label.value, request.flat))
         try:
             result = sequence.result()
         except SchemaDecodeError:
             found.append(Outcome(label, None, {}, []))
         else:
             found.append(
-                Outcome(label, json.loads(result.text), result.confidence or {}, values_of(sequence.decoder))
+                Outcome(
+                    label,
+                    comparable(json.loads(result.text), request.flat),
+                    result.confidence or {},
+                    values_of(sequence.decoder),
+                )
             )
     return found
 

@@ -10,7 +10,7 @@ from typing import Any
 from ..errors import InputError
 from ..settings import Example
 from .compiled import CompiledSchema
-from .graph.ordering import in_order
+from .graph.ordering import in_order, with_nulls
 from .pointers import child_pointer
 from .validate.quoting import unquoted
 
@@ -31,6 +31,8 @@ def valid_value(example: Example, schema: CompiledSchema) -> Any:
         raise InputError(
             f"{example.place}: {pointer or 'the value'} is NaN or infinite, which JSON lacks: use null"
         )
+    if schema.validator.fault(value):
+        value = with_nulls(value, [schema.root])
     if unfit := schema.validator.fault(value):
         raise InputError(f"{example.place}: 'expected' does not fit the schema: {unfit}")
     return value

@@ -3,12 +3,14 @@ import random
 
 import pytest
 
+from schemadecode.batch.readers.documents import Reading
 from schemadecode.engine import runtime_of
 from schemadecode.fitting.exchanges import Exchanges, Labelled
+from schemadecode.fitting.labels import read_labels, split
 from schemadecode.fitting.targets import target_for
 from schemadecode.readings.source import Readings
 from schemadecode.request import parse_request
-from tests.fitting.conftest import PET
+from tests.fitting.conftest import PET, pets
 
 BILLS = [
     Labelled("Tea 1,500\nTotal 1,500", {"lines": [{"name": "Tea", "amount": 1500}], "total": 1500}),
@@ -40,3 +42,20 @@ def test_a_target_has_the_tokens_that_the_engine_would_feed(wanting, value):
     forced = b"".join(pieces[token] for token, is_open in zip(*target[1:], strict=True) if not is_open)
     assert target.answer == result.tokens
     assert b"name" in forced and b"12" not in forced
+
+
+@pytest.mark.parametrize("fair", [0, 5, 60])
+def test_the_promise_rests_only_on_rows_that_were_met_at_random(fair):
+    rows = [
+        row | {"correction": {"order": "random" if at < fair else "doubt"}}
+        for at, row in enumerate(pets(100))
+    ]
+    parts = split(read_labels(rows, Reading(), parse_request(PET, {})), True, 0)
+    assert [each.document.correction["order"] for each in parts.promise] == ["random"] * min(fair, 14)
+    assert sum(map(len, parts)) == 100 and len(parts.scorer) >= 6
+
+
+def test_a_text_that_was_trained_on_is_never_used_for_checking():
+    parts = split(read_labels(pets(40) * 3, Reading(), parse_request(PET, {})), True, 0)
+    texts = [{each.document.text for each in part} for part in parts]
+    assert sum(map(len, texts)) == len(set().union(*texts)) == 40

@@ -12,7 +12,7 @@ from ..readers.cells import as_id, as_json
 from ..readers.documents import Reading, parse_expected
 from ..readers.files import Files
 from ..readers.records import Columns
-from .job_file import read_job
+from .job_file import job_file, read_job
 from .tables import Row, check_rows, saved_rows
 
 _log = logging.getLogger(__name__)
@@ -31,20 +31,20 @@ def expected_records(rows: list[Row], path: Path, reading: Reading, inputs: list
     """Each row's expected record, found by its id, or by its place where the file has no ids."""
     is_input = path.resolve() in [each.resolve() for each in inputs]
     file = reading.files([path]) if is_input else Files([path])
-    id_field = reading.id_field or "id"
+    id_field, key = reading.id_field or "id", "value" if job_file(path).exists() else "expected"
     waiting: dict[str, deque[int]] = defaultdict(deque)
     for row in rows:
         waiting[str(row.get("id"))].append(row["row"])
     indices = {row["row"] for row in rows}
     answers, strangers = {}, 0
-    for number, record in enumerate(file.records(Columns("expected", optional=(id_field, "id")))):
+    for number, record in enumerate(file.records(Columns(key, optional=(id_field, "id")))):
         try:
             if record.fault:
                 raise InputError(record.fault)
-            expected = parse_expected(as_json(record.get("expected")))
+            expected = parse_expected(as_json(record.get(key)))
         except InputError as error:
             raise InputError(f"{path}, line {record.line}: {error}") from error
-        identifier = as_id(record.get(id_field if record.has(id_field) else "id"))
+        identifier = as_id(record.get(id_field if record.has(id_field) else "id"), reading.raw)
         index: int | None = number
         if identifier is not None:
             queue = waiting[str(identifier)]

@@ -18,16 +18,17 @@ from typing import IO, Any
 from ... import storage
 from ...errors import InputError, SettingsError
 from ..readers.documents import AS_GIVEN
-from .job_file import read_job
+from .corrections import Corrections
+from .job_file import job_file, read_job
 
 _log = logging.getLogger(__name__)
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@\uff0d\uff1d\uff0b\uff20]")
-_BOOKKEEPING = ("row", "input_digest", AS_GIVEN)
+_BOOKKEEPING = ("row", "input_digest", "text", AS_GIVEN)
 # A kept column has its own name, unless that is one of these.
 _OWN_COLUMNS = re.compile(
     r"id|status|error|closed|loops|confidence|reasoning|spans|overruled|disagreements|truncated"
-    r"|alternatives|ungrounded|needs_review"
+    r"|alternatives|ungrounded|needs_review|pages|reviewed|corrected"
     r"|duplicate_of|prompt_tokens|output_tokens|line|file|value|(value|kept)\..*"
 )
 _ARROW_TYPES = [
@@ -36,15 +37,23 @@ _ARROW_TYPES = [
     ({"int", "long"}, "int64"),
     ({"int", "float"}, "double"),
 ]
+_LONGEST_FIRST = 1 << 26  # bytes of a line
 _USUAL_DECIMAL, _WIDE_DECIMAL = 38, 76  # digits, in Arrow's two sizes
 
 Row = dict[str, Any]
 
 
-def convert(output: str | os.PathLike[str], table: str | os.PathLike[str]) -> int:
+def convert(
+    output: str | os.PathLike[str],
+    table: str | os.PathLike[str],
+    *,
+    corrections: str | os.PathLike[str] | None = None,
+) -> int:
     """Writes a job's JSONL output as a .csv or .parquet file, and gives the number of rows.
 
-    convert("records.jsonl", "records.parquet")
+    `corrections` is a file that the review page saved.
+
+        convert("records.jsonl", "records.parquet")
     """
     source, target = Path(output), Path(table)
     write = {".csv": Table.write_csv, ".parquet": Table.write_parquet}.get(target.suffix.lower())
@@ -53,7 +62,10 @@ def convert(output: str | os.PathLike[str], table: str | os.PathLike[str]) -> in
     header = read_job(source)
     if target.resolve() in [(source.parent / path).resolve() for path in header["paths"]]:
         raise SettingsError(f"{target} is the job's input: give the table another name")
-    rows = Table(lambda: saved_rows(source), header["keys"], header["types"])
+    apply = (
+        dict if corrections is None else Corrections(Path(corrections), header, saved_rows(source)).applied
+    )
+    rows = Table(lambda: map(apply, saved_rows(source)), header["keys"], header["types"])
     check_rows(source, rows.count, header)
     with storage.replacing(target) as file:
         write(rows, file)
@@ -63,6 +75,14 @@ def convert(output: str | os.PathLike[str], table: str | os.PathLike[str]) -> in
 def saved_rows(path: Path) -> Iterator[Row]:
     if not path.is_file():
         raise InputError(f"cannot read {path}: it is not a file")
+    with path.open("rb") as file:
+        if (
+            (first := file.readline(_LONGEST_FIRST)).endswith(b"\n")
+            and first.strip()
+            and b'"status"' not in first
+            and not job_file(path).exists()
+        ):
+            raise InputError(f"{path} is not a job's output: give the file that `extract` wrote")
     return (row for _, _, row in storage.entries(path, "status"))
 
 

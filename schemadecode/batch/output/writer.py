@@ -5,6 +5,8 @@ The output is its own checkpoint. The file beside it says which job it belongs t
 
 from __future__ import annotations
 
+import json
+import logging
 from array import array
 from collections import Counter
 from collections.abc import Generator, Iterable
@@ -16,7 +18,10 @@ from typing import Any
 from ... import storage
 from ...errors import InputError
 from ..readers.documents import Entry
+from .growth import Saved, matched
 from .job_file import job_file, read_job
+
+_log = logging.getLogger(__name__)
 
 _MISSING = -1
 _COUNTED = ("duplicate_of", "loops", "overruled")
@@ -32,36 +37,59 @@ class Output:
         self._size = 0
         self.counts: Counter[str] = Counter()
 
-    def resume(self, job: dict[str, Any], entries: Iterable[Entry], retry_failed: bool) -> None:
-        """Takes in the rows that an earlier run of the same job saved."""
+    def resume(
+        self, header: dict[str, Any], entries: Iterable[Entry], retry_failed: bool, rerun_changed: bool
+    ) -> None:
+        """Takes in the rows that an earlier run of the same job saved. The input may have grown since."""
         if not self._path.exists() or not self._path.stat().st_size:
             return
         if not job_file(self._path).exists():
             raise InputError(
                 f"{self._path} exists, but has no {job_file(self._path).name} to resume by. {_START_AGAIN}"
             )
-        earlier = read_job(self._path)["job"]
-        # Mending a failed row's input is the usual reason for a retry. The other rows are checked below.
-        earlier |= {"input": job["input"]} if retry_failed else {}
-        if changes := storage.changes(earlier, job):
-            advice = _START_AGAIN
-            if earlier | {"input": job["input"]} == job:
-                advice += ", or retry the failed rows if only those have changed"
-            raise InputError(f"{self._path} belongs to another job: {'; '.join(changes)}. {advice}")
-        digests = array("Q", [0]) * len(self._starts)
+        earlier, job = read_job(self._path)["job"], header["job"]
+        if changes := storage.changes(earlier | {name: job[name] for name in ("rows", "input")}, job):
+            raise InputError(f"{self._path} belongs to another job: {'; '.join(changes)}. {_START_AGAIN}")
+        if retry_failed or earlier.get("input") != job["input"]:
+            self._realign(header, entries, retry_failed, rerun_changed)
         for start, end, row in storage.entries(self._path, "input_digest"):
             if row.get("row") not in range(len(self._starts)):
                 raise InputError(f"{self._path} holds a row that the input does not have. {_START_AGAIN}")
             self._size = end
-            if not (self.has(row["row"]) or (retry_failed and row["status"] == "error")):
+            if not self.has(row["row"]):
                 self._note(row, start)
-                digests[row["row"]] = int(row["input_digest"], 16)
-        if retry_failed:
-            for entry in entries:
-                index = entry.document.row
-                if index < len(digests) and self.has(index) and int(entry.digest, 16) != digests[index]:
-                    raise InputError(f"{entry.place} of the input changed, but did not fail. {_START_AGAIN}")
-            self._rewrite()
+
+    def _realign(
+        self, header: dict[str, Any], entries: Iterable[Entry], retry_failed: bool, rerun_changed: bool
+    ) -> None:
+        """Rewrites the saved rows with their new places, less the failed ones if those are to be retried."""
+        saved: dict[int, Saved] = {}
+        for start, _, row in storage.entries(self._path, "input_digest"):
+            if not (retry_failed and row["status"] == "error"):
+                saved.setdefault(
+                    row["row"], Saved(row["row"], row["id"], row["input_digest"], start, row.get("line"))
+                )
+        found, lost = matched(list(saved.values()), entries)
+        if lost and not rerun_changed:
+            raise InputError(
+                f"{self._path} belongs to another job: its input was another. "
+                f"The old line {lost[0].line} of the "
+                f"input changed or has gone (id {lost[0].id!r}), and so did {len(lost) - 1:,} more. "
+                f"Set rerun_changed to run those again, or retry_failed if they failed. {_START_AGAIN}"
+            )
+        if lost:
+            _log.warning("%d finished rows have changed or left the input, and are dropped", len(lost))
+        # Until the job's file is saved again, it matches no input, so a kill here leads back to this.
+        storage.save(job_file(self._path), "job", header | {"job": header["job"] | {"input": None}})
+        with storage.replacing(self._path) as new, self._path.open("rb") as old:
+            for each, place in found:
+                old.seek(each.start)
+                row = json.loads(old.readline()) | place
+                new.write(
+                    storage.to_json(
+                        {name: value for name, value in row.items() if value is not None or name not in place}
+                    )
+                )
 
     def has(self, row: int) -> bool:
         return self._starts[row] != _MISSING

@@ -14,12 +14,18 @@ from typing import Any
 from ..readers.documents import Document, text_for
 from .views import View, row_view
 
+_SCRIPTS = ("records", "schema", "corrections", "filters", "document", "editing", "rows", "start")
 
-def render(title: str, views: list[View], total: int) -> str:
-    """`total` is the job's number of rows, of which the page may hold only some."""
-    style, script = _part("page.css"), _part("page.js")
+
+def render(
+    title: str, views: list[View], total: int, job: str | None = None, flat: list[Any] | None = None
+) -> str:
+    """`total` is the job's number of rows, of which the page may hold only some. Corrections need a `job`."""
+    style, script = _part("page.css"), "\n".join(_part(f"script/{name}.js") for name in _SCRIPTS)
     data = json.dumps(
-        {"title": title, "total": total, "rows": views}, ensure_ascii=False, separators=(",", ":")
+        {"title": title, "total": total, "job": job, "schemas": flat or [], "rows": views},
+        ensure_ascii=False,
+        separators=(",", ":"),
     )
     # No text can end the element that holds it, and the policy lets no other script run.
     data = data.replace("<", "\\u003c").encode(errors="backslashreplace").decode()

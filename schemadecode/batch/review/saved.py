@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ... import storage
 from ...errors import InputError, SettingsError
+from ...schema.comparison import chooser
 from ..output.answers import expected_records, job_rows
+from ..output.corrections import job_key
 from ..output.job_file import job_file
-from ..output.tables import Row
-from ..readers.documents import Reading, row_digest, text_for
-from ..readers.files import Files
+from ..output.sources import entries_of, input_paths
+from ..readers.documents import Entry, Reading, text_for
 from .page import render
 from .views import Label, row_view
 
@@ -26,49 +28,38 @@ def write_review(
     input: Path | None,
     given: dict[str, Any],
     expected: Path | None,
-    compare: Callable[[Any, Any], dict[str, bool]],
+    fields: Sequence[str] = (),
+    skip: Sequence[str] = (),
+    flat: list[Any] | None = None,
 ) -> int:
-    """`given` overrides how the job read its input. Gives the number of rows."""
+    """`given` overrides how the job read its input, and `flat` its schema. Gives the number of rows."""
     header, rows = job_rows(output)
-    paths = [input] if input else [output.parent / path for path in header["paths"]]
+    paths, flat = [input] if input else input_paths(output, header), flat or header["schema"]
     if page.resolve() in [each.resolve() for each in (output, job_file(output), expected, *paths) if each]:
         raise SettingsError(f"the page would replace {page}, which it is made from")
+    if (fields or skip) and not expected:
+        raise SettingsError("--field and --skip-field choose what is scored, so they need --expected")
     reading = Reading(**header["reading"] | given | {"keep": ()})
-    texts: dict[int, str] = {}
+    entries: dict[int, Entry] = {}
     try:
-        if not paths:
-            raise InputError(f"{output} does not say where its input is")
-        texts = _texts(rows, reading, reading.files(paths, [output, page]), output)
+        if input or not all("text" in row or row["status"] == "error" for row in rows) or reading.template:
+            entries = entries_of(rows, replace(reading, shown=reading.fields), paths, output, [page])
     except InputError as error:
         advice = "Give the job's input with --input, and any --text-field, --id-field and --template it had"
         if input or given:
             raise InputError(f"{error}. {advice}") from error
         _log.warning("The page has the records without their documents: %s. %s", error, advice)
     answers = expected_records(rows, expected, reading, paths) if expected else {}
+    is_chosen = chooser(fields, skip, [*answers.values(), *(row.get("value") for row in rows)])
     views = []
     for row in rows:
-        label = None
-        if row["row"] in answers:
-            label = Label(answers[row["row"]], compare(answers[row["row"]], row.get("value")))
-        views.append(row_view(row, texts.get(row["row"]), label))
+        entry, index = entries.get(row["row"]), row["row"]
+        text = row.get("text") or (text_for(row, entry.document) if entry else None)
+        label = Label.of(answers[index], row.get("value"), flat, is_chosen) if index in answers else None
+        views.append(
+            row_view(row, text, label, entry.shown if entry and reading.fields != ("text",) else None)
+        )
+    total = header["job"].get("rows", len(rows))
     with storage.replacing(page) as file:
-        file.write(render(output.name, views, header["job"].get("rows", len(rows))).encode())
+        file.write(render(output.name, views, total, job_key(header), flat).encode())
     return len(rows)
-
-
-def _texts(rows: list[Row], reading: Reading, input: Files, output: Path) -> dict[int, str]:
-    """Marks on another text would mislead, so each document is checked against its row."""
-    by_index = {row["row"]: row for row in rows}
-    texts = {}
-    for entry in reading.entries(input):
-        row = by_index.get(entry.document.row)
-        if row is None:
-            continue
-        digest = row_digest(entry.document, row.get("kept", {}))
-        # A failed row may have been mended since.
-        if row.get("input_digest", digest) != digest and row["status"] != "error":
-            raise InputError(f"{input}, {entry.place} is not the document that {output} was made from")
-        texts[entry.document.row] = text_for(row, entry.document)
-    if len(texts) < len(by_index):
-        raise InputError(f"{input} has fewer rows than {output}")
-    return texts

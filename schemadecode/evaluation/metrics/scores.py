@@ -12,7 +12,8 @@ import numpy as np
 
 from ...batch.output.answers import expected_records, job_rows
 from ...batch.readers.documents import Reading
-from ...schema.comparison import Tally, tally, verdicts
+from ...schema.comparison import Tally, chooser, comparable, only, tally, verdicts
+from ..report.reports import share
 from ..report.tables import Row
 from .confidence import confidence_measures, scored_values
 
@@ -21,6 +22,11 @@ _RESAMPLES, _LEVEL = 1000, 95
 
 def total(tallies: Iterable[Tally]) -> Tally:
     return reduce(Tally.plus, tallies, Tally())
+
+
+def as_case(row: Row, expected: Any, flat: list[Any]) -> Row:
+    """A job's row with its label, both ready to be compared."""
+    return row | {"value": comparable(row.get("value"), flat), "expected": comparable(expected, flat)}
 
 
 def row_tally(case: Row) -> Tally:
@@ -42,11 +48,18 @@ def measures(counts: Tally) -> dict[str, Any]:
 
 def with_intervals(tallies: list[Tally]) -> dict[str, dict[str, float]]:
     """A row's values fail together, so each 95% interval comes from resampling the rows."""
-    samples = [Tally(*each) for each in _resampled(np.array(tallies)).tolist()]
+    samples, whole = [Tally(*each) for each in _resampled(np.array(tallies)).tolist()], total(tallies)
     found = {}
-    for name in ("precision", "recall", "f1"):
-        low, high = _interval([getattr(sample, name) for sample in samples])
-        rate = getattr(total(tallies), name)
+    for name, count in (("precision", "given"), ("recall", "expected"), ("f1", "expected")):
+        rate = getattr(whole, name)
+        # A sample with nothing to count says nothing, and one that cannot differ shows no spread.
+        rates = [
+            getattr(each, name) for each in samples if getattr(each, count) or (name == "f1" and each.given)
+        ]
+        low, high = _interval(rates or [0.0, 1.0] * _RESAMPLES)
+        if low == high and (rows := sum(bool(getattr(each, count)) for each in tallies)):
+            bounds = share(round(rate * rows), rows) or {}
+            low, high = bounds["low"], bounds["high"]
         found[name] = {"share": rate, "low": min(low, rate), "high": max(high, rate)}
     return found
 
@@ -71,14 +84,19 @@ def flag_counts(cases: list[Row]) -> dict[str, dict[str, int]]:
     }
 
 
-def score(output: str | Path, expected: str | Path) -> dict[str, Any]:
-    """Scores a job's output against the `expected` records of a file, matching rows by their ids."""
+def score(
+    output: str | Path, expected: str | Path, *, fields: Iterable[str] = (), skip: Iterable[str] = ()
+) -> dict[str, Any]:
+    """Scores a job's output against the `expected` records of a file, matching rows by their ids.
+
+    `fields` has the only fields to score, and `skip` those to leave out, each as a name or a pointer.
+    """
     header, rows = job_rows(Path(output))
     inputs = [Path(output).parent / path for path in header["paths"]]
     answers = expected_records(rows, Path(expected), Reading(**header["reading"] | {"keep": ()}), inputs)
-    cases = [
-        {"value": None} | row | {"expected": answers[row["row"]]} for row in rows if row["row"] in answers
-    ]
+    cases = [as_case(row, answers[row["row"]], header["schema"]) for row in rows if row["row"] in answers]
+    is_chosen = chooser(fields, skip, [case[name] for case in cases for name in ("value", "expected")])
+    cases = [case | {name: only(case[name], is_chosen) for name in ("value", "expected")} for case in cases]
     return measures(total(map(row_tally, cases))) | {
         "rows": len(cases),
         "unscored": len(rows) - len(cases),

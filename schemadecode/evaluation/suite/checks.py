@@ -10,10 +10,10 @@ from ...batch.worker import Worker
 from ...errors import SchemaDecodeError
 from ...runtime import Runtime
 from ...scheduling.sequence import Sequence
-from ...schema.comparison import compare
+from ...schema.comparison import comparable, compare
 from ...settings import DEFAULT_BATCH_SIZE
 from ..metrics.judge import Judge
-from ..metrics.scores import measures, row_tally, total
+from ..metrics.scores import as_case, measures, row_tally, total
 from ..report.tables import Row
 from .files import CEILINGS, Case
 
@@ -41,9 +41,12 @@ def _prompt_row(case: Case, sequence: Sequence) -> Row:
     if case.overruled is not None:
         checks["flags right"] = not error and overruled == set(case.overruled)
     row: Row = {"name": case.name, "text": text, "error": error, "checks": checks}
-    for expected in case.expected:
+    flat = case.request.flat
+    value = comparable(value, flat)
+    for expected in (comparable(each, flat) for each in case.expected):
         checks |= {
-            f"{at or 'value'} right": right and not error for at, right in compare(expected, value).items()
+            f"{at or 'value'} right": right and not error
+            for at, right in compare(expected, value, is_partial=True).items()
         }
         # A case may expect only some of the fields.
         is_record = isinstance(expected, dict) and isinstance(value, dict)
@@ -57,7 +60,7 @@ def _file_row(case: Case, runtime: Runtime) -> Row:
     worker = Worker(Task(case.request, DEFAULT_BATCH_SIZE, case.chunking), runtime, None, None)
     rows = sorted(worker.rows(case.documents), key=lambda row: row["row"])
     pairs = zip(rows, case.documents, strict=True)
-    tallies = [row_tally(row | {"expected": document.expected}) for row, document in pairs]
+    tallies = [row_tally(as_case(row, document.expected, case.request.flat)) for row, document in pairs]
     scores = measures(total(tallies))
     scores |= {flag: sum(bool(row.get(flag)) for row in rows) / len(rows) for flag in CEILINGS}
     error = next((row["error"] for row in rows if row["error"]), None)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from ...text.witnesses import shortest
 from ..pointers import child_pointer
 from .containers import Node, ObjectMachine
 
@@ -21,6 +22,19 @@ def in_order(value: Any, nodes: list[Node]) -> Any:
     if not isinstance(value, dict):
         return value
     return {key: in_order(value[key], inner) for key, inner in members_of(value, nodes).items()}
+
+
+def with_nulls(value: Any, nodes: list[Node]) -> Any:
+    """With null for each required key that it lacks and that may be null, as older or sparse labels do."""
+    if isinstance(value, list):
+        return [with_nulls(item, _slot(nodes, at)) for at, item in enumerate(value)]
+    machines = [machine for node in nodes for machine in node.objects]
+    if not isinstance(value, dict) or not machines:
+        return value
+    machine = max(machines, key=lambda each: len(_ranked(each, value)))
+    required = (member for index, member in enumerate(machine.named) if machine.required >> index & 1)
+    nulls = {shortest(each.key.language): None for each in required if each.key and each.value.takes_null}
+    return nulls | {key: with_nulls(value[key], inner) for key, inner in members_of(value, nodes).items()}
 
 
 def members_of(value: dict[str, Any], nodes: list[Node]) -> dict[str, list[Node]]:

@@ -1,12 +1,7 @@
 import json
-import os
-import shutil
-from types import SimpleNamespace
 
 import pytest
-from selenium import webdriver
 from selenium.webdriver.common.keys import Keys
-from selenium.webdriver.support.select import Select
 
 from schemadecode.batch.readers.documents import Document
 
@@ -30,7 +25,7 @@ ROWS = [
     ("Cut short", {"name": "Cu", "street": "short"}, {"status": "closed", "closed": ["/name"]}),
     ("Too long", None, {"status": "error", "error": "line 5: <u>no room</u>"}),
 ]
-EXPECTED = {"d0": {"name": "Ada King"}, "d2": {"name": "Kim", "street": "High Street"}, "d4": {"name": None}}
+EXPECTED = {"d0": ROWS[0][1], "d2": {"name": "Kim", "street": "High Street"}, "d4": {"name": None}}
 
 
 def save_lines(path, rows):
@@ -61,56 +56,18 @@ def job(folder):
     return save
 
 
-@pytest.fixture(scope="module")
-def browser():
-    program, driver = (
-        shutil.which("chromium") or shutil.which("chromium-browser"),
-        shutil.which("chromedriver"),
-    )
-    if not program or not driver:
-        pytest.skip("the review page's tests need chromium and chromedriver on the PATH")
-    options = webdriver.ChromeOptions()
-    options.binary_location = program
-    flags = ["headless", "disable-gpu", "disable-quic", "no-first-run", "window-size=1280,720"]
-    flags += ["disable-background-networking", "disable-component-update", "disable-sync"]
-    for flag in [*flags, "host-resolver-rules=MAP * ~NOTFOUND"]:
-        options.add_argument(f"--{flag}")
-    if hasattr(os, "geteuid") and os.geteuid() == 0:
-        options.add_argument("--no-sandbox")  # Chromium does not start as root with one
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as running:
-        yield running
-
-
 @pytest.fixture
-def page(browser, job, cli, folder):
-    def show(samples=ROWS):
+def show(page, job):
+    def opened(samples=ROWS):
         job(samples)
-        code, _, err = cli(
-            "review", "out.jsonl", "--input", "in.jsonl", "--expected", "right.jsonl", "-o", "p.html"
-        )
-        assert code == 0, err
-        browser.get((folder / "p.html").as_uri())
+        page.open("out.jsonl", "--input", "in.jsonl", "--expected", "right.jsonl")
 
-    def texts(selector):
-        script = "return [...document.querySelectorAll(arguments[0])].map((each) => each.textContent)"
-        return browser.execute_script(script, selector)
-
-    def choose(**filters):
-        for name in ("field", "status", "flag", "verdict"):
-            Select(browser.find_element("id", name)).select_by_value(filters.get(name, ""))
-        return texts(".item strong")
-
-    def press(*keys):
-        webdriver.ActionChains(browser).send_keys(*keys).perform()
-
-    yield SimpleNamespace(show=show, texts=texts, choose=choose, press=press)
-    assert browser.get_log("browser") == []  # no error in the script, and nothing that the policy refused
+    return opened
 
 
 @pytest.mark.slow
-def test_marks_are_on_the_right_characters(page, browser):
-    page.show()
+def test_marks_are_on_the_right_characters(show, page, browser):
+    show()
     assert page.texts("#document") == [ROWS[0][0]]
     assert page.texts("mark") == ["👩‍🔬", "Ada ", "King", " of King Street"]
     assert page.texts("mark.overlap") == ["King"]
@@ -127,8 +84,8 @@ def test_marks_are_on_the_right_characters(page, browser):
 
 
 @pytest.mark.slow
-def test_the_filters_and_the_search(page):
-    page.show()
+def test_the_filters_and_the_search(show, page):
+    show()
     assert page.choose() == ["d0", "d1", "d2", "d3", "d4"]
     assert page.choose(status="error") == ["d4"]
     for flag, name in {
@@ -149,8 +106,37 @@ def test_the_filters_and_the_search(page):
     assert page.texts("#heading strong") == ["d2"]
 
 
-def test_markup_is_shown_as_text(page, browser):
-    page.show()
+@pytest.mark.slow
+def test_the_address_keeps_the_place_and_the_menus_count_for_the_field(show, page, browser):
+    show()
+    page.choose(verdict="missed", field="/street")
+    assert page.texts("#verdict option")[1:] == ["right (1)", "wrong (0)", "missed (1)"]
+    page.choose(status="complete")
+    browser.execute_script("document.getElementById('status').focus()")
+    page.press(Keys.UP)
+    browser.refresh()
+    assert page.texts("#heading strong, #count") == ["3 of 5 rows", "d1"]
+    browser.back()
+    assert page.texts("#count") != ["3 of 5 rows"]
+
+
+@pytest.mark.slow
+def test_the_search_finds_what_a_reader_sees(show, page):
+    show(
+        [
+            ("No rain\nin Zu\u0308rich", {"name": None}, {}),
+            ("Dry", {"name": None}, {}),
+            ("null", {"name": None}, {}),
+        ]
+    )
+    for words, names in {"rain in Z\u00fcr": ["d0"], "null": ["d2"]}.items():
+        page.press(Keys.ESCAPE, "/", words)
+        assert page.texts(".item strong") == names
+
+
+@pytest.mark.slow
+def test_markup_is_shown_as_text(show, page, browser):
+    show()
     page.press("j")
     assert (page.texts("#document"), page.texts("mark")) == ([MARKUP], ["<b>bold</b>"])
     assert page.texts(".name, .value") == ["name", "<b>bold</b>", "<i>", str(2**64 + 1)]
@@ -160,14 +146,15 @@ def test_markup_is_shown_as_text(page, browser):
 
 
 @pytest.mark.slow
-def test_a_long_job_draws_only_the_rows_in_sight(page):
-    page.show(ROWS * 2000)
+def test_a_long_job_draws_only_the_rows_in_sight(show, page):
+    show(ROWS * 2000)
     page.press(Keys.END, "k")
     assert page.texts("#count, #heading strong") == ["10,000 of 10,000 rows", "d9998"]
     assert "d9999" in page.texts(".item strong")
     assert len(page.texts(".item")) < 40
 
 
+@pytest.mark.slow
 def test_a_notebook_shows_the_same_view(page, browser, run, folder):
     summary = run([{"text": MARKUP, "shop": "<b>"}], output=None, template="Read: {text}", keep="shop")
     (folder / "notebook.html").write_text('<meta charset="utf-8">' + summary._repr_html_(), "utf-8")
@@ -210,6 +197,7 @@ def test_a_job_s_own_input_is_found_and_read_as_it_was(run, cli, folder):
         ("--input short.jsonl -o p.html", "has fewer rows"),
         ("--expected in.jsonl -o p.html", "no row of in.jsonl has both"),
         ("--sheet March -o p.html", "does not say where its input is"),
+        ("--field name -o p.html", "need --expected"),
         ("--input in.jsonl -o in.jsonl", "would replace in.jsonl"),
     ],
 )
@@ -220,3 +208,8 @@ def test_files_that_do_not_belong_together(job, cli, folder, options, words):
     (folder / "short.jsonl").write_text(text.splitlines()[0])
     code, _, err = cli("review", "out.jsonl", *options.split())
     assert (code, words in err, (folder / "p.html").exists()) == (2, True, False), err
+
+
+def test_the_input_is_not_taken_for_an_output(job, cli):
+    job()
+    assert "in.jsonl is not a job's output" in cli("review", "in.jsonl", "-o", "p.html")[2]

@@ -1,9 +1,12 @@
 import json
+from decimal import Decimal
 
+import pydantic
 import pytest
 
-from schemadecode.evaluation import evaluate_extraction
-from schemadecode.evaluation.metrics.scores import f1_change
+from schemadecode import SettingsError, extract
+from schemadecode.evaluation import evaluate_extraction, score
+from schemadecode.evaluation.metrics.scores import f1_change, with_intervals
 from schemadecode.schema.comparison import Tally, compare, tally
 from tests.samples import record
 
@@ -68,3 +71,34 @@ def test_an_empty_answer_has_many_fields_right_and_no_f1(wanting, tmp_path):
     report = evaluate_extraction(path, schema, wanting(json.dumps(empty)), progress=False)
     rates = {row["measure"]: row["rate"]["share"] for row in report["summary"]}
     assert (rates["fields right"], rates["f1"], rates["/a recall"]) == (0.75, 0, 0)
+
+
+def test_a_label_that_leaves_out_its_nulls_judges_those_fields_too():
+    assert compare({"a": 1}, {"a": 1, "b": 2, "c": None}) == {"/a": True, "/b": False, "/c": True}
+    assert all(compare({"addr": {"city": None}}, {"addr": None}).values())
+    assert all(compare({"addr": None}, {"addr": {"city": None}}).values())
+
+
+def test_decimals_are_compared_as_numbers_and_fields_can_be_chosen(wanting, tmp_path):
+    class Line(pydantic.BaseModel):
+        price: Decimal
+        code: str
+
+    class Bill(pydantic.BaseModel):
+        lines: list[Line]
+        summary: str
+
+    expected = {"lines": [{"price": 12.5, "code": "1.0"}], "summary": "Tea"}
+    (source := tmp_path / "in.jsonl").write_text(json.dumps({"text": "x", "expected": expected}))
+    engine = wanting('{"lines": [{"price": "12.50", "code": "1.0"}], "summary": "A tea"}')
+    extract(source, schema=Bill, model=engine, output=(output := tmp_path / "out.jsonl"), progress=False)
+    chosen = ({}, {"skip": ["summary"]}, {"fields": ["/lines/*/price"]})
+    assert [score(output, source, **each)["f1"] for each in chosen] == [0.5, 1, 1]
+    with pytest.raises(SettingsError, match="/sumary"):
+        score(output, source, skip=["sumary"])
+
+
+def test_a_field_that_is_never_found_has_an_honest_interval():
+    rates = with_intervals([Tally(0, 0, 1)] * 10 + [Tally()] * 190)
+    assert (rates["recall"]["share"], round(rates["recall"]["high"], 2)) == (0, 0.28)
+    assert (rates["precision"]["low"], rates["precision"]["high"]) == (0, 1)

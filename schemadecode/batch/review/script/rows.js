@@ -1,98 +1,43 @@
-// Rows are made by views.py. Their text only ever goes into text nodes.
-"use strict";
+// The list of rows, and the open row's record.
 
-const byId = (id) => document.getElementById(id);
-const { title, total, rows } = JSON.parse(byId("data").textContent);
 const ITEM_HEIGHT = 56; // as in the style
-const HUES = [45, 205, 140, 320, 20, 265, 175, 85, 350, 230];
-const FILTERS = ["search", "field", "status", "flag", "verdict"];
+const MEANINGS = {
+  "forced ending": "The token budget ran out, so this was cut short or filled in. The row's status is then closed.",
+  overruled: "The schema did not allow what the model meant to write.",
+  disagreement: "Pieces of a long document gave different values.",
+  loop: "The model began to repeat itself, and was stopped.",
+  ungrounded: "The document does not have this number or date.",
+  "needs review": "Its confidence is too low for max_error's promise.",
+  truncated: "Only the start of the document was read.",
+  "repeated id": "An earlier row has the same id.",
+};
 
-const hues = new Map(); // by field
 let shown = rows;
 let position = 0; // of the open row, in `shown`
+let openLines = [];
 let active = null; // the chosen value's pointer
 
-function element(tag, className, ...children) {
-  const made = document.createElement(tag);
-  made.className = className;
-  made.append(...children);
-  return made;
-}
-
-const tag = (word) => element("span", `tag ${word.replace(" ", "-")}`, word);
-const number = (count) => count.toLocaleString("en");
+const tag = (word) => Object.assign(element("span", `tag ${word.replace(" ", "-")}`, word), { title: MEANINGS[word] ?? "" });
 const verdictOf = (each) => (each.right === undefined ? [] : [each.right ? "right" : "wrong"]);
-const isString = (node) => node.value?.startsWith('"');
-const textOf = (node) => (isString(node) ? JSON.parse(node.value) : (node.value ?? ""));
-const isEmpty = (node) => node.absent || ["null", "[]", "{}"].includes(node.value);
+const reviewOf = (row) => (!edits.has(row.key) ? [] : [unfinished.has(row.key) ? "unfinished" : isChanged(row) ? "corrected" : "accepted"]);
 
-// Filters
-
-// The root's pointer is empty, and so is the choice of no field.
-const fieldOf = (node) => node.field || "(whole value)";
-
-function isInField(node, field) {
-  return !field || fieldOf(node) === field || node.field.startsWith(`${field}/`);
-}
-
-function searchPattern(flags) {
-  const words = byId("search").value.trim();
-  return words ? new RegExp(words.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), flags) : null;
-}
-
-function searchedText(row) {
-  const kept = (row.kept ?? []).map(([, value]) => textOf({ value }));
-  row.searched ??= [row.id, row.text, row.error, ...row.nodes.map(textOf), ...kept].join("\n");
-  return row.searched;
-}
-
-function passes(row, { field, status, flag, verdict, pattern }) {
-  if (status && row.status !== status) return false;
-  if (pattern && !pattern.test(searchedText(row))) return false;
-  if (!field) return (!flag || row.flags.includes(flag)) && (!verdict || verdictOf(row)[0] === verdict);
-
-  // With a field chosen, the flag and the verdict are that field's.
-  const nodes = row.nodes.filter((node) => isInField(node, field));
-  if (!flag && !verdict) return nodes.some((node) => !isEmpty(node));
-  const isRowFlag = row.flags.includes(flag) && !row.nodes.some((node) => node.flags?.includes(flag));
-  if (flag && !isRowFlag && !nodes.some((node) => node.flags?.includes(flag))) return false;
-  // A list has one verdict for all its items.
-  const judged = row.nodes.filter((node) => "right" in node && (nodes.includes(node) || field.startsWith(`${node.field}/`)));
-  return !verdict || (judged.length > 0 && judged.every((node) => node.right) === (verdict === "right"));
-}
-
-function applyFilters() {
-  const chosen = Object.fromEntries(FILTERS.map((id) => [id, byId(id).value]));
-  chosen.pattern = searchPattern("iu");
-  const current = shown[position];
-  shown = rows.filter((row) => passes(row, chosen));
-  for (const id of FILTERS) byId(id).classList.toggle("set", Boolean(chosen[id]));
-  byId("clear").disabled = !FILTERS.some((id) => chosen[id]);
+function applyFilters(row = shown[position], isNewPlace = true) {
+  shown = filteredRows();
+  for (const id of CONTROLS) byId(id).classList.toggle("set", Boolean(byId(id).value));
+  byId("clear").disabled = !isFiltered();
   byId("items").style.height = `${shown.length * ITEM_HEIGHT}px`;
   byId("count").textContent = `${number(shown.length)} of ${number(rows.length)} rows`;
-  openRow(shown.indexOf(current));
+  countOptions();
+  openRow(shown.indexOf(row), isNewPlace);
 }
 
 function clearFilters() {
+  if (!isFiltered()) return;
   for (const id of FILTERS) byId(id).value = "";
   applyFilters();
 }
 
-// Each option has its number of rows.
-function fillSelect(id, valuesOf) {
-  const counts = new Map();
-  for (const row of rows) {
-    for (const value of new Set(valuesOf(row))) counts.set(value, (counts.get(value) ?? 0) + 1);
-  }
-  for (const [value, count] of counts) {
-    byId(id).append(new Option(id === "field" ? value.replace(/^\//, "") : `${value} (${number(count)})`, value));
-  }
-  byId(id).disabled = counts.size === 0;
-  return counts;
-}
-
 // The list holds only the rows in sight.
-
 function drawList() {
   const list = byId("list");
   const first = Math.max(0, Math.floor(list.scrollTop / ITEM_HEIGHT) - 5);
@@ -101,10 +46,10 @@ function drawList() {
 }
 
 function listItem(row, index) {
-  const tags = (row.status === "error" ? ["error"] : verdictOf(row)).map(tag);
+  const tags = [...reviewOf(row), ...(row.status === "error" ? ["error"] : verdictOf(row))].map(tag);
   if (row.flags.length) tags.unshift(Object.assign(tag("!"), { title: row.flags.join(", ") }));
-  const start = row.text || row.error || row.nodes.map(textOf).join(" ");
-  const top = element("div", "top", element("strong", "", row.id), ...tags);
+  const start = row.text || row.error || modelLines(row).map(({ node }) => textOf(node)).join(" ");
+  const top = element("div", "top", Object.assign(element("strong", "", row.id), { title: row.id }), ...tags);
   const item = element("div", "item", top, element("div", "start", start.slice(0, 200)));
   item.style.top = `${index * ITEM_HEIGHT}px`;
   item.setAttribute("role", "option");
@@ -113,116 +58,87 @@ function listItem(row, index) {
   return item;
 }
 
-// The open row
-
-function openRow(index) {
+function openRow(index, isNewPlace = false) {
   position = Math.max(0, Math.min(index, shown.length - 1));
-  active = null;
+  selection = null;
   const list = byId("list");
   const top = position * ITEM_HEIGHT;
   list.scrollTop = Math.min(top, Math.max(list.scrollTop, top + ITEM_HEIGHT - list.clientHeight));
-  drawList();
+  redraw(null);
+  for (const pane of document.querySelectorAll(".scrolls")) pane.scrollTop = 0;
+  reveal(byId("document").querySelector(".found"));
+  writeAddress(shown[position], isNewPlace);
+}
+
+function redraw(pointer) {
   const row = shown[position];
-  const words = row ? [row.status, ...verdictOf(row), ...row.flags] : [];
+  const words = row ? [row.status, ...verdictOf(row), ...reviewOf(row), ...row.flags] : [];
+  openLines = row ? linesToShow(row) : [];
+  drawList();
   byId("heading").replaceChildren(element("strong", "", row?.id ?? ""), row?.place ?? "", ...words.map(tag));
   drawDocument(row);
   drawRecord(row);
-  for (const pane of document.querySelectorAll(".scrolls")) pane.scrollTop = 0;
-  reveal(byId("document").querySelector(".found"));
+  choose(pointer);
+  say("");
+  byId("progress").textContent = progressText();
 }
 
-const markedNodes = (row) => row.nodes.filter((node) => node.span && isInField(node, byId("field").value));
-
-function drawDocument(row) {
-  const target = byId("document");
-  target.classList.toggle("none", !row?.text);
-  if (!row?.text) {
-    target.textContent = row ? "This row's document is not in the page." : "No row passes these filters.";
-    return;
+// With a line for each key that the schema or the label has and the record lacks.
+function linesToShow(row) {
+  const record = job ? editedRecord(row) : row.record;
+  if (!record) return [];
+  function lacking({ node, path, pointer }) {
+    const below = (row.missed ?? []).filter(([field]) => field.startsWith(`${pointer}/`));
+    const keys = below.map(([field]) => field.slice(pointer.length + 1).split("/")[0].replaceAll("~1", "/").replaceAll("~0", "~"));
+    return node.members ? [...shapeAt(path, node).keys, ...keys] : keys;
   }
-  const pieces = document.createDocumentFragment();
-  for (const { text, ranges } of cut(row.text, rangesOf(row))) {
-    const nodes = ranges.flatMap((range) => range.node ?? []);
-    const piece = nodes.length ? markOf(text, nodes) : element("span", "", text);
-    piece.classList.toggle("found", nodes.length < ranges.length);
-    pieces.append(piece);
-  }
-  target.replaceChildren(pieces);
-}
-
-// Spans count code points, and a string here counts an emoji as two.
-function rangesOf(row) {
-  const offsets = [0];
-  for (const character of row.text) offsets.push(offsets.at(-1) + character.length);
-  const ranges = markedNodes(row).map((node) => ({ node, start: offsets[node.span[0]], end: offsets[node.span[1]] }));
-  const pattern = searchPattern("giu");
-  const matches = pattern ? [...row.text.matchAll(pattern)].slice(0, 500) : [];
-  return ranges.concat(matches.map((match) => ({ start: match.index, end: match.index + match[0].length })));
-}
-
-// Ranges may overlap, so the text is cut at every edge, and each piece has all the ranges that cover it.
-function* cut(text, ranges) {
-  const edges = [...new Set([0, text.length, ...ranges.flatMap((range) => [range.start, range.end])])];
-  edges.sort((first, second) => first - second);
-  const waiting = [...ranges].sort((first, second) => second.start - first.start);
-  let covering = [];
-  for (let index = 1; index < edges.length; index++) {
-    const start = edges[index - 1];
-    covering = covering.filter((range) => range.end > start);
-    while (waiting.at(-1)?.start === start) covering.push(waiting.pop());
-    yield { text: text.slice(start, edges[index]), ranges: covering };
-  }
-}
-
-function markOf(text, nodes) {
-  // The shortest span gives the colour, so that one inside another shows.
-  nodes.sort((first, second) => first.span[1] - first.span[0] - (second.span[1] - second.span[0]));
-  const pointers = nodes.map((node) => node.pointer);
-  const mark = element("mark", nodes.length > 1 ? "overlap" : "", text);
-  mark.style.setProperty("--hue", hues.get(fieldOf(nodes[0])));
-  mark.title = pointers.join("\n");
-  mark.dataset.pointers = JSON.stringify(pointers);
-  mark.onclick = () => choose(pointers[(pointers.indexOf(active) + 1) % pointers.length]);
-  return mark;
+  const lines = [...linesOf(record, lacking)];
+  // The root needs a line only if there is something to say of it, or to do with it.
+  const hasRoot = !(record.members && lines.length > 1) || record.flags;
+  return lines.slice(hasRoot ? 0 : 1).map((line) => ({ ...line, depth: line.path.length - (hasRoot ? 0 : 1) }));
 }
 
 function drawRecord(row) {
   const lines = document.createDocumentFragment();
   if (row?.error) lines.append(element("p", "failure", row.error));
-  for (const node of row?.nodes ?? []) lines.append(recordLine(node));
+  for (const line of openLines) lines.append(recordLine(line, row));
   byId("record").replaceChildren(lines);
   const notes = byId("notes");
-  notes.replaceChildren();
+  notes.replaceChildren(...(row?.flags ?? []).map((flag) => element("p", "meaning", `${flag}: ${MEANINGS[flag]}`)));
   if (row?.kept) {
-    const kept = row.kept.map(([name, value]) => nodeLine({ name, value, depth: 0 }));
+    const kept = row.kept.map(([name, value]) => valueLine({ name, node: { value }, depth: 0 }));
     notes.append(element("h3", "", "Kept from the input"), ...kept);
   }
   if (row?.reasoning) notes.append(element("h3", "", "Reasoning"), element("p", "", row.reasoning));
 }
 
-function nodeLine(node) {
-  const text = node.absent ? "absent" : textOf(node) || (node.value ?? "");
-  const style = isString(node) ? "" : "literal";
-  const content = element("div", "", element("span", `value ${isEmpty(node) ? "empty" : style}`, text));
-  content.append(...[...verdictOf(node), ...(node.flags ?? [])].map(tag));
-  if (node.expected) content.append(element("div", "detail expected", `expected ${node.expected}`));
+function valueLine({ name, node, depth }, expected = []) {
+  // Beside the label, a string keeps its quotation marks, since those may be all that differs.
+  const plain = node.right === false ? node.value : textOf(node) || node.value;
+  const text = node.absent ? "absent" : (plain ?? (isEmpty(node) ? toJson(node) : ""));
+  const style = isEmpty(node) ? "empty" : isString(node) ? "" : "literal";
+  const content = element("div", "", element("span", `value ${style}`, text));
+  content.append(...[...verdictOf(node), ...(node.flags ?? []), ...(node.isEdited ? ["edited"] : [])].map(tag));
   if (node.others) content.append(element("div", "detail", `also read as ${node.others.join(", ")}`));
-  if ("confidence" in node) content.append(element("div", "detail", `${Math.round(node.confidence * 100)}% confidence`));
-  const line = element("div", "node", element("div", "name", node.name), content);
-  line.style.setProperty("--depth", node.depth);
-  return line;
+  for (const json of expected) content.append(element("div", "detail expected", `expected ${json}`));
+  const facts = ["confidence" in node && `${Math.round(node.confidence * 100)}% confidence`, node.page && `page ${node.page}`];
+  if (facts.some(Boolean)) content.append(element("div", "detail", facts.filter(Boolean).join(" · ")));
+  const made = element("div", "node", element("div", "name", name), content);
+  made.style.setProperty("--depth", depth);
+  return made;
 }
 
-function recordLine(node) {
-  const line = nodeLine(node);
-  line.dataset.pointer = node.pointer;
-  line.classList.toggle("other", !isInField(node, byId("field").value));
-  if (node.span) {
-    line.classList.add("marked");
-    line.style.setProperty("--hue", hues.get(fieldOf(node)));
-    line.onclick = () => choose(node.pointer);
-  }
-  return line;
+function recordLine(line, row) {
+  const made = valueLine(line, (row.missed ?? []).filter(([field]) => field === line.pointer).map(([, json]) => json));
+  made.dataset.pointer = line.pointer;
+  made.tabIndex = 0;
+  made.classList.toggle("other", !isInField(line.field, byId("field").value));
+  made.classList.toggle("marked", Boolean(line.node.span));
+  if (line.node.span) made.style.setProperty("--hue", hueOf(line.field));
+  made.onclick = () => active !== line.pointer && choose(line.pointer);
+  made.onkeyup = (event) => event.key === "Tab" && made.onclick();
+  if (job) made.ondblclick = (event) => !event.target.closest(".editor") && edit();
+  return made;
 }
 
 function choose(pointer) {
@@ -231,6 +147,8 @@ function choose(pointer) {
     mark.classList.toggle("active", JSON.parse(mark.dataset.pointers).includes(pointer));
   }
   for (const line of byId("record").children) line.classList.toggle("active", line.dataset.pointer === pointer);
+  byId("record").querySelector(".editor")?.remove();
+  if (job && chosenLine()) chosenElement().append(actionsFor(chosenLine()));
   reveal(byId("document").querySelector(".active"));
   reveal(byId("record").querySelector(".active"));
 }
@@ -243,59 +161,8 @@ function reveal(target) {
   if (top < 0 || top > pane.clientHeight - 40) pane.scrollTop += top - pane.clientHeight / 3;
 }
 
-function stepValue(step) {
-  const pointers = shown.length ? markedNodes(shown[position]).map((node) => node.pointer) : [];
-  const index = active === null && step < 0 ? 0 : pointers.indexOf(active);
-  if (pointers.length) choose(pointers.at((index + step) % pointers.length));
+function stepAmong(lines, by) {
+  const pointers = lines.map((line) => line.pointer);
+  const index = pointers.indexOf(active);
+  if (pointers.length) choose(pointers.at((index < 0 && by < 0 ? by : index + by) % pointers.length));
 }
-
-// Keys
-
-const KEYS = {
-  ArrowDown: () => openRow(position + 1),
-  ArrowUp: () => openRow(position - 1),
-  ArrowRight: () => stepValue(1),
-  ArrowLeft: () => stepValue(-1),
-  Home: () => openRow(0),
-  End: () => openRow(shown.length - 1),
-  Escape: clearFilters,
-  "/": () => byId("search").select(),
-};
-Object.assign(KEYS, { j: KEYS.ArrowDown, k: KEYS.ArrowUp, l: KEYS.ArrowRight, h: KEYS.ArrowLeft });
-
-function onKey(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
-  const isTyping = event.target === byId("search");
-  if (isTyping && ["Enter", "Escape", "ArrowDown"].includes(event.key)) byId("list").focus();
-  if (isTyping && event.key !== "Escape") return;
-  if (event.target.tagName === "SELECT" && !["j", "k", "l", "h", "/", "Escape"].includes(event.key)) return;
-  if (!Object.hasOwn(KEYS, event.key)) return;
-  event.preventDefault();
-  KEYS[event.key]();
-}
-
-function start() {
-  document.title = `Review of ${title}`;
-  byId("title").textContent = title;
-  const marked = rows.flatMap((row) => row.nodes.filter((node) => node.span).map(fieldOf));
-  for (const field of new Set(marked)) hues.set(field, HUES[hues.size % HUES.length]);
-  // A list stands for its plain items.
-  fillSelect("field", (row) => row.nodes.map(fieldOf).filter((field) => !/.\/\*$/.test(field)));
-  fillSelect("flag", (row) => row.flags);
-  const statuses = fillSelect("status", (row) => [row.status]);
-  const verdicts = fillSelect("verdict", verdictOf);
-  byId("verdict").hidden = verdicts.size === 0;
-  const totals = [...statuses, ...verdicts].map(([word, count]) => `${number(count)} ${word}`);
-  if (rows.length < total) totals.push(`${number(total - rows.length)} more rows are not in this page`);
-  byId("totals").textContent = totals.join(" · ");
-
-  byId("search").oninput = applyFilters;
-  for (const select of document.querySelectorAll("select")) select.onchange = applyFilters;
-  byId("clear").onclick = clearFilters;
-  byId("list").onscroll = drawList;
-  new ResizeObserver(drawList).observe(byId("list"));
-  document.onkeydown = onKey;
-  applyFilters();
-}
-
-start();

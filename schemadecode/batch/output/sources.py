@@ -1,0 +1,58 @@
+"""Joins a saved output with the documents that it was made from."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from ...errors import InputError
+from ...settings import Example
+from ..readers.documents import Entry, Reading, row_digest
+from .answers import job_rows
+from .job_file import job_file
+from .tables import Row
+
+
+def input_paths(output: Path, header: dict[str, Any]) -> list[Path]:
+    return [output.parent / path for path in header["paths"]]
+
+
+def entries_of(
+    rows: list[Row], reading: Reading, paths: list[Path], output: Path, ignored: list[Path]
+) -> dict[int, Entry]:
+    """By row. They are found by their content, since the input may have grown since."""
+    if not paths:
+        raise InputError(f"{output} does not say where its input is")
+    input = reading.files(paths, [output, *ignored])
+    by_index, by_id = {row["row"]: row for row in rows}, {str(row.get("id")): row for row in rows}
+    found: dict[int, Entry] = {}
+    stranger = None
+    for entry in reading.entries(input):
+        at_its_place = by_index.get(entry.document.row)
+        for row in filter(None, (at_its_place, by_id.get(str(entry.document.id)))):
+            digest = row_digest(entry.document, row.get("kept", {}))
+            # A failed row may have been mended since.
+            is_mended = row["status"] == "error" and row["row"] not in found
+            if row.get("input_digest", digest) == digest or is_mended:
+                found[row["row"]] = entry
+        if at_its_place and at_its_place["row"] not in found:
+            stranger = stranger or entry
+    if len(found) < len(by_index) and stranger:
+        raise InputError(f"{input}, {stranger.place} is not the document that {output} was made from")
+    if len(found) < len(by_index):
+        raise InputError(f"{input} has fewer rows than {output}")
+    return found
+
+
+def examples_in(path: Path, reading: Reading) -> list[Example]:
+    """Rows with a text and an `expected` value, or the finished rows of a job's output."""
+    if not job_file(path).exists():
+        return reading.examples(path)
+    header, rows = job_rows(path)
+    rows = [row for row in rows if row["status"] == "complete"]
+    entries = entries_of(
+        rows, Reading(**header["reading"] | {"keep": ()}), input_paths(path, header), path, []
+    )
+    return [
+        Example(entries[row["row"]].document.text, row["value"], f"{path}, row {row['id']}") for row in rows
+    ]
