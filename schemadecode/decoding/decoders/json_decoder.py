@@ -90,6 +90,11 @@ class JsonDecoder:
         self._budget = Budget(compiled, settings, limit)
         self._loop_guard = LoopGuard() if settings.guards_loops else None
         self.novelty = novelty
+        # Where values are weighed, an empty container has to stay within reach.
+        is_weighed = (
+            compiled.has_quotes or compiled.options.grounded or settings.allowance not in (None, False)
+        )
+        self._joins_openings = not is_weighed and (settings.guards_loops or not settings.sampling.temperature)
         self._lost: dict[int, float] = {}  # at this step, by the tokens that begin earlier items
         self._is_lowered = self._doubts_end = self._goes_on = False  # at this step
         self._history = History(settings.penalty, counted, self.vocabulary.pieces)
@@ -322,7 +327,7 @@ class JsonDecoder:
         else:
             forced, overruling = hear(self._moment(), pieces[top], pick.wanted)
             self._note(overruling, pick if top != pick.token else None)
-        if not forced and (self._loop_guard or not self.settings.sampling.temperature):
+        if not forced and self._joins_openings:
             forced = joined_opening(self.position, pieces[pick.token], self.vocabulary)
         return self._set_forced_text(forced) and not holds(self.mask(), pick.token)
 

@@ -60,21 +60,21 @@ def forced_text_for_allowed(moment: Moment, piece: bytes) -> ForcedText | None:
 
 
 def joined_opening(position: Position, piece: bytes, vocabulary: Vocabulary) -> ForcedText | None:
-    """For a list's bracket without its first quotation mark, where the tokenizer writes the two as one.
+    """For a bracket without its first quotation mark, where the tokenizer writes the two as one.
 
     The model means a line break to follow. With that masked, it would begin a path or some other oddity.
     """
-    if not piece.endswith(b"[") or piece + b'"' not in vocabulary.ids:
+    if not piece.endswith((b"[", b"{")) or piece + b'"' not in vocabulary.ids:
         return None
     opened, inside = position.feed(piece), position.feed(piece + b'"')
     if not opened or opened.phase is not Phase.GAP or not inside or not (first := opened.next_member()):
         return None
-    if position.feed(piece + b"]") and piece + b"]" not in vocabulary.ids:
-        return None  # this is how an empty list begins
-    nodes = [thread.member.value for thread in first.frame.threads]
+    empty = piece + opened.frame.closing()
+    if position.feed(empty) and empty not in vocabulary.ids:
+        return None  # this is how an empty one begins
+    nodes = [] if opened.frame.is_object else [thread.member.value for thread in first.frame.threads]
     has_others = any(node.bares or node.objects or node.arrays for node in nodes)
-    is_quote = any(isinstance(state, Passage) for _, state in inside.live)
-    return None if has_others or is_quote else ForcedText(piece + b'"', is_one_token=True)
+    return None if has_others else ForcedText(piece + b'"', is_one_token=True)
 
 
 def hear(moment: Moment, piece: bytes, logprob: float) -> tuple[ForcedText | None, Overruling | None]:
