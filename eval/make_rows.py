@@ -24,8 +24,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import documents
-
 Row = dict[str, Any]
 
 TEXT_OR_NULL = {"type": ["string", "null"]}
@@ -163,15 +161,21 @@ def wikitext_prefixes(checkout: Path) -> Made:
 
 
 # Each with how many rows we take.
-DATA_SETS: dict[str, tuple[Callable[[Path], tuple[list[Row], Row | None]], int]] = {
+def longer(name: str, checkout: Path) -> Made:
+    import documents
+
+    return Made(*getattr(documents, name)(checkout))
+
+
+DATA_SETS: dict[str, tuple[Callable[[Path], Made], int]] = {
     "restaurants": (restaurants, 2000),
     "weather": (partial(snips, "GetWeather"), 600),
     "music": (partial(snips, "PlayMusic"), 600),
     "playlists": (partial(snips, "AddToPlaylist"), 600),
     "entities": (entities, 450),
-    "bills": (documents.bills, 400),
-    "buses": (documents.buses, 276),
-    "intents": (documents.intents, 1500),
+    "bills": (partial(longer, "bills"), 400),
+    "buses": (partial(longer, "buses"), 276),
+    "intents": (partial(longer, "intents"), 1500),
     "tool-calls": (tool_calls, 150),
     "wikitext-prefixes": (wikitext_prefixes, 177),
 }
@@ -211,7 +215,7 @@ def main() -> None:
         parser.error("--rows must be at least 1")
     make, count = DATA_SETS[given.name]
     try:
-        made = Made(*make(given.checkout))
+        made = make(given.checkout)
     except (OSError, LookupError, TypeError, ValueError) as error:
         sys.exit(f"{given.checkout} is not laid out as the source of {given.name} is: {error!r}")
     rows = sample(made.rows, given.rows or count, given.seed)

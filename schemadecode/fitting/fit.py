@@ -28,7 +28,7 @@ from ..models.llama_cpp.loading import is_gguf
 from ..request import Request, parse_request
 from ..settings import DEFAULT_MAX_TOKENS, DEFAULT_MODEL, as_penalty
 from ..storage import digest
-from .labels import Label, read_labels, split, unquoted_labels
+from .labels import Label, by_text, read_labels, split, unquoted_labels
 from .report import printed, write_report
 from .stages import Stages, request_of
 from .workspace import ADAPTER_FILES, REPORT, workspace
@@ -75,10 +75,10 @@ def fit(
         schema, template = earlier.schema if schema is None else schema, template or earlier.template
     request = parse_request(schema, keywords)
     labels = read_labels(rows, Reading(text_field, None, template, format, encoding, sheet), request)
-    parts = split(labels, train, seed)
-    if len(parts.training) + len(parts.scorer) + len(parts.promise) < _LEAST_ROWS[train]:
+    if len(by_text(labels)) < _LEAST_ROWS[train]:
         advice = f", or {_LEAST_ROWS[False]} with train=False" * train
         raise InputError(f"a fit needs at least {_LEAST_ROWS[train]} rows with different texts{advice}")
+    parts = split(labels, train, seed)
     task = _task(base, request, keywords, labels, template)
     unquoted = unquoted_labels(labels, request_of(task))
     if unquoted:

@@ -68,12 +68,16 @@ def unquoted_labels(labels: list[Label], request: Request) -> list[tuple[str, st
     return [(each.place, at) for each in labels for at in unquoted(each.value, root, each.document.source)]
 
 
+def by_text(labels: list[Label]) -> list[list[Label]]:
+    groups: dict[str, list[Label]] = defaultdict(list)
+    for label in labels:
+        groups[" ".join(label.document.text.casefold().split())].append(label)
+    return list(groups.values())
+
+
 def split(labels: list[Label], trains: bool, seed: int) -> Parts:
     """Rows with one text stay together, and only one of them is used for checking."""
-    by_text: dict[str, list[Label]] = defaultdict(list)
-    for label in labels:
-        by_text[" ".join(label.document.text.casefold().split())].append(label)
-    groups = list(by_text.values())
+    groups = by_text(labels)
     random.Random(seed).shuffle(groups)
     sizes = split_of(len(groups), trains)
     fair = [at for at, group in enumerate(groups) if is_fair(group[0].document.correction)]

@@ -125,6 +125,7 @@ def test_pydantic_ai(saying):
     assert asyncio.run(converse()) == (REX, REX)
 
 
+@pytest.mark.slow
 def test_the_manuals_snippets_run(live, capsys):
     page = (ROOT / "docs" / "server.md").read_text("utf-8")
     code = "\n".join(re.findall(r"^```python\n(.*?)^```", page, re.DOTALL | re.MULTILINE))

@@ -327,7 +327,7 @@ class JsonDecoder:
         else:
             forced, overruling = hear(self._moment(), pieces[top], pick.wanted)
             self._note(overruling, pick if top != pick.token else None)
-        if not forced and self._joins_openings:
+        if not forced and self._joins_openings and pick.logprob < 0:  # or no other token has a chance
             forced = joined_opening(self.position, pieces[pick.token], self.vocabulary)
         return self._set_forced_text(forced) and not holds(self.mask(), pick.token)
 

@@ -18,7 +18,7 @@ from ..grounding.spans import Span
 
 Features = dict[str, float]
 
-_WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+|\S")
+_WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+(?:['\u2019]\p{L}+)*|\S")
 _REACH = 40  # characters in which a neighbouring word is looked for
 
 
@@ -28,6 +28,11 @@ def words_of(text: str) -> list[str]:
 
 def _shape(text: str) -> str:
     return "0" if any(map(str.isdigit, text)) else "A" if text[:1].isupper() else "a"
+
+
+def _is_mixed(text: str) -> bool:
+    """Whether it begins with a capital and ends without one, or the other way round."""
+    return len({word[:1].isupper() for word in text.split()[:1] + text.split()[-1:]}) > 1
 
 
 def _word_before(source: str, span: Span) -> str:
@@ -98,8 +103,7 @@ class Lessons:
             found |= {
                 "known lead-in": before in own.before,
                 "other field's lead-in": before in self._all.before and before not in own.before,
-                "mixed case": len({word[:1].isupper() for word in (text.split()[:1] + text.split()[-1:])})
-                > 1,
+                "mixed case": _is_mixed(text) and not any(map(_is_mixed, own.values)),
             }
         return found
 

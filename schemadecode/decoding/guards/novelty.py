@@ -130,6 +130,7 @@ class Novelty(NamedTuple):
         _, raw, token = pick.rivals[0]
         best = raw - lost[token] if lost.get(token, 0.0) > _NO_WAY_BACK else raw  # an estimate ends no list
         at_risk = [each for each in self.items.containers if each.is_at_risk] if self.items else []
+        at_risk = [each for each in at_risk if self.retry and each.member == self.retry.member] or at_risk
         is_spent = at_risk and best - pick.allowed < _NOTHING_NEW
         return self.with_repeat(Repeat(at_risk[-1].member)) if is_spent else self
 

@@ -86,6 +86,7 @@ def test_the_forced_rest_of_an_enum_value_counts(choose):
     assert choose({"enum": ["Indian", "Thai"]}, *mind).value == "Thai"
 
 
+@pytest.mark.slow
 def test_a_row_is_the_same_alone_and_in_a_batch(engine):
     schema = {"type": "array", "items": OPTIONAL | {"properties": dict.fromkeys("abc", MAYBE)}}
     prompts = [f"{SOURCE} crate {number}" for number in range(6)]
