@@ -54,7 +54,7 @@ def labelled(given: argparse.Namespace, name: str) -> tuple[list[Row], Row]:
     """The rows to score, and the settings of their job."""
     rows = [json.loads(line) for line in (given.data / f"{name}.jsonl").read_text("utf-8").splitlines()]
     examples = [(row["text"], row["expected"]) for row in rows[len(rows) - given.examples :]]
-    settings = {"schema": given.data / f"{name}.schema.json", "examples": examples, "penalty": 1.3}
+    settings = {"schema": given.data / f"{name}.schema.json", "examples": examples, "penalty": given.penalty}
     return rows[given.skip :][: given.rows], settings | {"progress": False}
 
 
@@ -124,7 +124,8 @@ def copies(given: argparse.Namespace) -> Iterator[Row]:
     texts = [text for text, _ in cases]
     penalties = {
         "none": None,
-        "recommended": Penalty(1.3, dry_multiplier=0.8),
+        "1.3": 1.3,
+        "1.3 with DRY": Penalty(1.3, dry_multiplier=0.8),
         "frequency 2": Penalty(frequency=2),
     }
     for name, penalty in penalties.items():
@@ -231,11 +232,11 @@ def main() -> None:
     )
     parser.add_argument("--arms", nargs="+", choices=ARMS, default=list(ARMS)[:3])
     parser.add_argument("--examples", type=int, default=4)
+    parser.add_argument("--penalty", type=float, default=1.3)
     parser.add_argument("--rows", type=int, default=200)
     parser.add_argument("--skip", type=int, default=0, help="rows at the start, so as to tune on others")
     parser.add_argument("--keep", type=Path, help="a folder for the rows that `accuracy` writes")
     parser.add_argument("--characters", type=int, default=10_000, help="scales `binding` and `long`")
-    parser.add_argument("--turns", type=int, default=4)
     given = parser.parse_args()
     if given.part in ("accuracy", "chunks") and not given.data:
         parser.error(f"{given.part} needs the folder of the data")

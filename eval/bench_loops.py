@@ -24,7 +24,7 @@ from schemadecode.evaluation import evaluate_validity
 from schemadecode.request import parse_request
 from schemadecode.settings import DEFAULT_MODEL
 
-PENALTIES = ["1.0", "1.3,dry_multiplier=0.8"]
+PENALTIES = ["1.0", "1.3"]
 
 
 def tally(outcomes: Iterable[tuple[str, bool]]) -> dict[str, int]:

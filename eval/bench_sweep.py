@@ -56,7 +56,7 @@ def settings(terms: list[str]) -> dict[str, Row]:
             ways = {"penalty": replace(penalty, exempt="none")}, {"source": ""}, {}
             for exemption, way in zip(EXEMPTIONS, ways, strict=True):
                 found[f"{term}={strength}, {exemption}"] = {"penalty": penalty} | way
-    found["recommended"] = {"penalty": Penalty(1.3, dry_multiplier=0.8)}
+    found["1.3 with DRY"] = {"penalty": Penalty(1.3, dry_multiplier=0.8)}
     found["stock 1.3"] = {"penalty": Penalty(1.3, form="ctrl", exempt="none", count_prompt=True)}
     return found
 

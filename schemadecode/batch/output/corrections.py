@@ -87,7 +87,9 @@ class Corrections:
         if fault or not isinstance(note, dict) or note.get("format") != "schemadecode-corrections":
             raise InputError(fault or "it is not a row that the review page saved")
         if note.get("version") not in range(1, storage.VERSIONS["corrections"] + 1):
-            raise InputError(f"it has format version {note.get('version')}: upgrade schemadecode to read it")
+            raise InputError(
+                f"it has format version {note.get('version')!r}: upgrade schemadecode to read it"
+            )
         if note.get("job") != job:
             raise InputError("it was made for another job")
         if not isinstance(note.get("row"), str) or note["row"] not in keys:
