@@ -42,6 +42,11 @@ class _Entry:
         before = len(self.sequence.prompt) - 1
         return [*(before + index for index in self.sequence.decoder.unchecked), len(self.tokens) - 1]
 
+    @property
+    def is_outdated(self) -> bool:
+        """A check can change the stream before the last token has been fed."""
+        return self.tokens[len(self.sequence.prompt) :] != self.sequence.decoder.stream
+
 
 class Scheduler:
     """Running sequences go first. Callers then take turns to spend the step's other tokens on prompts."""
@@ -226,7 +231,7 @@ class Scheduler:
             assert entry.table
             stop = self._keep_accepted(entry, feed) if entry in drafts else feed.stop
             self.cache.commit(entry.table, entry.tokens, stop)
-            if stop == len(entry.tokens) or entry.sequence.is_over:
+            if stop == len(entry.tokens) or entry.sequence.is_over or entry.is_outdated:
                 self._follow(entry)
         return [step.sequence for step in computed]
 
