@@ -16,6 +16,7 @@ from .schema.load.flat import flattened
 from .schema.load.schema_text import SchemaText
 from .schema.loading import load
 from .settings import Generation, Options, as_settings
+from .text.call_form import CallForm
 from .text.witnesses import shortest
 
 _log = logging.getLogger(__name__)
@@ -25,13 +26,15 @@ FREE_TEXT = SchemaText("")  # stands for the schema of a chat's reply that has n
 
 @dataclass(frozen=True)
 class Tools:
-    """The calls that a reply may make, as one schema."""
+    """The calls that a reply may make, in the model's own `form`, or else as one JSON list."""
 
-    schema: SchemaText
-    options: Options
+    documents: tuple[tuple[SchemaText, Options], ...]  # one for each tool, where the form has the name apart
     names: tuple[str, ...]
-    instruction: str
+    shown: tuple[Mapping[str, Any], ...]  # for the chat template
+    instruction: str | None  # in its place
     is_required: bool
+    most: int
+    form: CallForm | None
 
 
 @dataclass(frozen=True)

@@ -93,7 +93,7 @@ class Runtime:
         with concerning("penalty"):
             check_token_ids(request.settings.penalty, self.vocabulary.size)
         form = self._form(request)
-        if request.settings.locale and not any(each and each.reads for each in (form.document, form.calls)):
+        if request.settings.locale and not any(each and each.reads for each in (form.document, *form.calls)):
             with concerning("locale"):
                 raise SettingsError(
                     "locale has no effect: it needs a number or a date, and grounded=True or x-quote"
@@ -149,10 +149,9 @@ class Runtime:
 
     def _form(self, request: Request) -> Form:
         vocabulary, tools = self.vocabulary, request.chat and request.chat.tools
-        document = calls = None
-        if tools:
-            with concerning("tools"):
-                calls = compile_for_writing(tools.schema, vocabulary, tools.options)
+        document, documents = None, tools.documents if tools else ()
+        with concerning("tools"):
+            calls = tuple(compile_for_writing(schema, vocabulary, options) for schema, options in documents)
         if request.schema is not FREE_TEXT:
             with concerning("schema"):
                 document = compile_for_writing(request.schema, vocabulary, request.options)
@@ -172,7 +171,8 @@ class Runtime:
                 settings = replace(settings, show_schema=settings.show_schema is not False)
                 if settings.max_error and len(prompt) > 1:
                     raise InputError("max_error was calibrated on documents alone: send one message")
-            return encode(self.model, prompt, prepared.preface, settings, prepared.examples)
+            tools = prepared.request.chat.tools if prepared.request.chat else None
+            return encode(self.model, prompt, prepared.preface, settings, prepared.examples, tools)
 
     def _check_length(self, prompt: Prompt) -> None:
         """A text far past the limit is judged by its start: tokenising takes 100 bytes a character."""

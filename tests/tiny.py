@@ -132,3 +132,27 @@ class Undecided(Scripted):
                     fitting = self._vocabulary.starting(text.encode(), len(answer))
                     weights[row, 0, fitting[-1] if fitting else self.config.eos_token_id] += weight
         return CausalLMOutputWithPast(logits=weights.log())
+
+
+class Reciting(Scripted):
+    """As `Scripted`, for any template: `text` follows the last `opening`, and may hold control tokens."""
+
+    def __init__(self, tokenizer, opening, text):
+        super().__init__(tokenizer, text)
+        self._opening, self.prompts = opening.encode(), []
+        self._pieces = [
+            piece or tokenizer.convert_ids_to_tokens(token).encode()
+            for token, piece in enumerate(self._pieces)
+        ]
+
+    def forward(self, input_ids, attention_mask=None, use_cache=None):
+        logits = torch.zeros(len(input_ids), 1, len(self._pieces))
+        for row, tokens in enumerate(input_ids.tolist()):
+            before, _, answer = b"".join(self._pieces[token] for token in tokens).rpartition(self._opening)
+            self.prompts.append(before.decode(errors="replace"))
+            if self._text.startswith(answer):
+                rest = self._text[len(answer) :]
+                fitting = [token for token, piece in enumerate(self._pieces) if rest.startswith(piece)]
+                logits[row, 0, fitting or self.config.eos_token_id] = 20.0
+                logits[row, 0, fitting] += torch.tensor([3.0 * len(self._pieces[each]) for each in fitting])
+        return CausalLMOutputWithPast(logits=logits)

@@ -6,15 +6,19 @@ From the outside in: reasoning, log-probabilities, the choice between an answer 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from operator import add
 from typing import Any
 
 from ..errors import BudgetError, concerning
 from ..grammar.compiled import Compiled
 from ..readings.source import Readings
-from ..request import ChatOptions
+from ..request import ChatOptions, Tools
 from ..settings import Generation
 from ..text.vocabulary import Vocabulary
+from .decoders.framed_calls import Callee, FramedCallsDecoder, frame_tokens
 from .decoders.json_decoder import JsonDecoder
 from .decoders.logprobs import LogprobDecoder
 from .decoders.reasoning import DEFAULT_TOKENS, ReasoningDecoder, Thought, marker_tokens, whole_marker
@@ -40,7 +44,7 @@ class Form:
     vocabulary: Vocabulary
     document: Compiled | None
     adapter: Any = None  # turns the document's value into a type's
-    calls: Compiled | None = None
+    calls: tuple[Compiled, ...] = ()  # the documents of `chat.tools`
     chat: ChatOptions | None = None
     thought_end: str | None = None  # the model's own
     lessons: Lessons = field(default_factory=Lessons)  # of the document's worked examples
@@ -49,16 +53,28 @@ class Form:
 
     def bound(self, readings: Readings) -> Form:
         with concerning("source"):
-            document, calls = (
-                each and each.bound(readings.source, readings) for each in (self.document, self.calls)
-            )
+            document = self.document and self.document.bound(readings.source, readings)
+            calls = tuple(each.bound(readings.source, readings) for each in self.calls)
         return replace(self, document=document, calls=calls)
 
     @property
     def shortest(self) -> float:
         """The tokens that are enough for any kind of answer."""
-        endings = (each.first_ending or b"" for each in (self.document, self.calls) if each)
-        return max((TokenCounter(self.vocabulary).count(ending) for ending in endings), default=1)
+        lengths = [_shortest(self.document)] if self.document else []
+        if tools := self.chat and self.chat.tools:
+            first = tools.form.first if tools.form else ""
+            frames = (len(frame_tokens(first, name, self.vocabulary)) for name in _callees(tools))
+            lengths.append(min(map(add, frames, map(_shortest, self.calls))))
+        return max(lengths, default=1)
+
+
+def _shortest(compiled: Compiled) -> float:
+    return TokenCounter(compiled.vocabulary).count(compiled.first_ending or b"")
+
+
+def _callees(tools: Tools) -> Sequence[str | None]:
+    """Whose each document is."""
+    return tools.names if tools.form and not tools.form.key else [None]
 
 
 def start_decoder(
@@ -118,14 +134,26 @@ class _Answers:
             return free
 
         def start_calls(spent: int) -> Decoder:
-            assert form.calls
-            return self._document(form.calls, "tools", limit.less(spent))
+            assert chat.tools
+            return self._calls(chat.tools, limit.less(spent))
 
         at_once = start_calls(0)  # raises now if no call fits
-        decoder = ToolCallDecoder(CallPatterns.of(chat.tools.names), free, start_calls, document)
+        patterns = CallPatterns.of(chat.tools.names, chat.tools.form.marker if chat.tools.form else "")
+        decoder = ToolCallDecoder(patterns, free, start_calls, document)
         if chat.tools.is_required:
             decoder.begin_with(at_once)
         return decoder
+
+    def _calls(self, tools: Tools, limit: TokenLimit) -> Decoder:
+        form = self.form
+        if not tools.form:
+            return self._document(form.calls[0], "tools", limit)
+        callees = [
+            Callee(name, _shortest(compiled), partial(self._document, compiled, "tools"))
+            for name, compiled in zip(_callees(tools), form.calls, strict=True)
+        ]
+        with concerning(_binding(limit, self.settings)):
+            return FramedCallsDecoder(tools.form, callees, tools.most, form.vocabulary, self.settings, limit)
 
     def _document(self, compiled: Compiled, subject: str, limit: TokenLimit, adapter: Any = None) -> Decoder:
         policy = Policy.of(compiled, self.settings)

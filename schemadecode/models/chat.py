@@ -10,7 +10,9 @@ from contextlib import suppress
 from typing import Any, Protocol
 
 from ..errors import InputError
+from ..text.call_form import CallForm
 from ..text.prefixes import common_length
+from .call_forms import TRIAL_TOOL, call_form_of
 from .templates import Opening, Render, calls_as_text, opening_of, shape_for
 
 _log = logging.getLogger(__name__)
@@ -73,6 +75,7 @@ class Chat:
         variables: Mapping[str, Any] | None = None,
         *,
         thinks: bool = False,
+        skips_lead: bool = False,
     ) -> list[int]:
         """A chat, up to where the answer begins. `variables` go to the chat template."""
         variables = variables or {}
@@ -84,7 +87,28 @@ class Chat:
         render = self._renderer(variables)
         outline = tuple((each["role"], bool(each["content"]), bool(each.get("tool_calls"))) for each in safe)
         shape = self._remembered((outline, bool(tools)), lambda: shape_for(safe, render))
-        return self._chat_ids(render(shape(safe), True) + self._opening(variables, thinks).lead)
+        lead = "" if skips_lead else self._opening(variables, thinks).lead
+        return self._chat_ids(render(shape(safe), True) + lead)
+
+    def call_form(
+        self, tools: Sequence[Mapping[str, object]], variables: Mapping[str, Any] | None
+    ) -> CallForm | None:
+        """The model's own, if it has one that we can write, and its template can show these tools."""
+        variables = {"enable_thinking": False, **(variables or {})}
+
+        def learn() -> tuple[CallForm | None]:
+            render = self._renderer(variables | {"tools": [TRIAL_TOOL]})
+            return (call_form_of(render, self._opening(variables, False).lead),)
+
+        if not self.has_template or not (
+            form := self._remembered(("calls", hash(repr(variables))), learn)[0]
+        ):
+            return None
+        try:
+            shape_for([{"role": "user", "content": ""}], self._renderer(variables | {"tools": list(tools)}))
+        except InputError:
+            return None
+        return form
 
     def thought_end(self, variables: Mapping[str, Any] | None) -> str | None:
         """What the model writes between its thought and its answer, if its template shows that."""

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..errors import InputError
+from ..request import Tools
 from ..settings import Generation
 from ..text.spelling import SURROGATE
 from .protocol import Model
@@ -25,6 +26,7 @@ def encode(
     schema_text: str | None,
     settings: Generation,
     examples: Sequence[tuple[str, str]] = (),
+    tools: Tools | None = None,
 ) -> Encoded:
     """`examples` are texts with their answers."""
     penalty = settings.penalty
@@ -41,8 +43,13 @@ def encode(
             "the last message is the assistant's, and an answer cannot be continued: leave it out"
         )
 
+    form = tools and tools.form
     tokens = model.chat.encode(
-        messages, None, settings.chat_template_kwargs, thinks=bool(settings.reasoning_end)
+        messages,
+        tools.shown if tools and form else None,
+        settings.chat_template_kwargs,
+        thinks=bool(settings.reasoning_end),
+        skips_lead=bool(form and form.skips_lead),
     )
     if not penalty.count_prompt:
         return Encoded(tokens, [])

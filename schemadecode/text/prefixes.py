@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import TypeVar
 
-Run = TypeVar("Run", list[int], str)
+Run = TypeVar("Run", list[int], tuple[int, ...], str)
 
 
 def common_length(first: Run, second: Run) -> int:

@@ -29,17 +29,19 @@ class CallPatterns(NamedTuple):
 
     first: regex.Pattern[bytes]
     later: regex.Pattern[bytes]
+    markers: tuple[str, ...]
 
     @staticmethod
-    def of(names: Iterable[str]) -> CallPatterns:
-        markers, offered = ("|".join(map(regex.escape, each)) for each in (_MARKERS, names))
+    def of(names: Iterable[str], own_marker: str = "") -> CallPatterns:
+        known = (*_MARKERS, own_marker) if own_marker else _MARKERS
+        markers, offered = ("|".join(map(regex.escape, each)) for each in (known, names))
         arguments, name = rf'"(?:arguments|parameters)"{_GAP}:{_GAP}', rf'"name"{_GAP}:{_GAP}"'
         named = rf'{name}(?:{offered})"|{arguments}{_JSON}{_GAP},{_GAP}{name}(?:{offered})"'
         misnamed = rf'{name}[^"]{{0,128}}"{_GAP},{_GAP}"(?:arguments|parameters)"'
         opening = rf"(?:```(?:json)?{_GAP})?(?P<calls>(?:\[{_GAP})?\{{){_GAP}"
         first = rf"{_GAP}(?:{markers}|{opening}(?:{named}|{misnamed}))"
         later = rf"(?:(?:{markers}){_GAP})?{opening}(?:{named})"
-        return CallPatterns(regex.compile(first.encode()), regex.compile(later.encode()))
+        return CallPatterns(regex.compile(first.encode()), regex.compile(later.encode()), known)
 
     def find(self, text: bytes, start: int, is_whole: bool) -> tuple[int, bool]:
         """Where a call begins or may yet begin, from `start` on, and whether it is sure to be one."""
@@ -53,8 +55,8 @@ class CallPatterns(NamedTuple):
         return len(text), False
 
 
-def _control_markers(vocabulary: Vocabulary) -> list[int]:
-    spellings = (vocabulary.lexer.tokenize_str(marker, parse_special=True) for marker in _MARKERS)
+def _control_markers(markers: Iterable[str], vocabulary: Vocabulary) -> list[int]:
+    spellings = (vocabulary.lexer.tokenize_str(marker, parse_special=True) for marker in markers)
     single = [tokens[0] for tokens in spellings if len(tokens) == 1]
     return [token for token in single if token < vocabulary.size and not vocabulary.pieces[token]]
 
@@ -76,7 +78,7 @@ class ToolCallDecoder:
         self.calls_at: int | None = None  # the offset in `text` at which the calls begin
         self._patterns, self._start_calls, self._answer = patterns, start_calls, answer
         self._free = free
-        self._markers = _control_markers(free.vocabulary)
+        self._markers = _control_markers(patterns.markers, free.vocabulary)
         self._free_mask = free.mask() | free.vocabulary.packed(self._markers)
         self._said = b""  # the free text that cannot be part of an opening
         self._lead: list[int] = []  # its tokens, once a document follows it
@@ -138,7 +140,8 @@ class ToolCallDecoder:
         return twin
 
     def snapshot(self) -> Snapshot:
-        return Snapshot(bytes(self.text), self._document is not None, self.calls_at)
+        text = self._said + self._document.snapshot().text if self._document else self._said
+        return Snapshot(text, self._document is not None, self.calls_at)
 
     def result(self) -> Result:
         return self._phase.result()

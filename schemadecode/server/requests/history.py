@@ -1,9 +1,9 @@
-"""OpenAI's messages as plain turns, which any chat template can show."""
+"""OpenAI's messages as turns for a chat template."""
 
 from __future__ import annotations
 
 import json
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import Any
 
 from pydantic_core import from_json
@@ -11,14 +11,14 @@ from pydantic_core import from_json
 from ..errors import ApiError
 from .shapes import Message, ToolCall
 
-Turn = dict[str, str]
+Turn = dict[str, Any]
 
 # The tools' instruction asks for calls, so without this a small model makes the same one again.
 _GO_ON = "Use these results to answer in plain words. Call a tool only for something that is still missing."
 
 
 def as_turns(messages: list[Message], may_answer: bool = False) -> list[Turn]:
-    """Calls are shown in the form that the model is to write, and their results as the user's turn.
+    """For any template: calls are shown as a JSON list, and their results as the user's turn.
 
     `may_answer`: whether the reply may be free text.
     """
@@ -39,6 +39,37 @@ def as_turns(messages: list[Message], may_answer: bool = False) -> list[Turn]:
     if follows_results and may_answer:
         turns[-1]["content"] += f"\n\n{_GO_ON}"
     return turns
+
+
+def as_own_turns(messages: list[Message], is_parallel: bool) -> list[Turn] | None:
+    """For a template that shows calls itself. Most pair by order, so None unless each has its result."""
+    answered = _calls_answered(messages)
+    turns: list[Turn] = []
+    count = 0
+    for index, message in enumerate(messages):
+        if message.role == "tool":
+            continue
+        following = range(index + 1, len(messages))
+        results = sorted((answered[at][0], at) for at in takewhile(answered.__contains__, following))
+        if [place for place, _ in results] != [count + 1 + each for each in range(len(message.tool_calls))]:
+            return None
+        count += len(results)
+        said = _turn(message.model_copy(update={"tool_calls": []}))
+        groups = [results] if is_parallel or not results else [[each] for each in results]
+        for group in groups:
+            pairs = [_own_pair(place, answered[at][1], messages[at]) for place, at in group]
+            turns.append(said | {"tool_calls": [call for call, _ in pairs]} if pairs else said)
+            turns += [result for _, result in pairs]
+            said = said | {"content": ""}
+    return turns
+
+
+def _own_pair(place: int, call: ToolCall, result: Message) -> tuple[Turn, Turn]:
+    key = f"call{place:05}"  # clients reuse ids, and Mistral's templates want nine letters or digits
+    return (
+        {"id": key, "type": "function", "function": _call(call)},
+        {"role": "tool", "tool_call_id": key, "name": call.function.name, "content": result.text},
+    )
 
 
 def _calls_answered(messages: list[Message]) -> dict[int, tuple[int, ToolCall]]:

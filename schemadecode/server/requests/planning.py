@@ -15,7 +15,7 @@ from ...schema.quote import KEYWORD
 from ...settings import Limits, Options
 from ..config import Config
 from ..errors import ApiError, blamed, blaming, unknown_model
-from .history import as_turns
+from .history import as_own_turns, as_turns
 from .settings import seed_for, settings_for
 from .shapes import ChatRequest
 from .source import Source
@@ -40,12 +40,10 @@ def plan_for(body: ChatRequest, runtime: Runtime, config: Config, started: float
     request, source, warnings = _as_request(body, runtime, config)
     try:
         prepared = runtime.prepare(request)
-        first = runtime.sequence(
-            prepared,
-            as_turns(
-                body.messages, may_answer=prepared.form.document is None and not body.tool_choice.demands_call
-            ),
-        )
+        form = request.chat and request.chat.tools and request.chat.tools.form
+        may_answer = prepared.form.document is None and not body.tool_choice.demands_call
+        own = as_own_turns(body.messages, form.between is not None) if form else None
+        first = runtime.sequence(prepared, own or as_turns(body.messages, may_answer))
         if first.error:
             raise first.error
     except SchemaDecodeError as error:
@@ -69,7 +67,7 @@ def _as_request(body: ChatRequest, runtime: Runtime, config: Config) -> tuple[Re
         source=source.text,
         chat_template_kwargs=runtime.model.chat.defused(settings.chat_template_kwargs),
     )
-    tools, warnings = tools_for(body)
+    tools, warnings = tools_for(body, runtime.model.chat, settings)
     schema, outline = (
         (fitted.schema, fitted.schema.outline)
         if fitted and not body.response_format.json_schema

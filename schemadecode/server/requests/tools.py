@@ -1,19 +1,22 @@
-"""Tools as one schema and one instruction.
+"""Tools as the schemas of their calls, and as the prompt shows them.
 
-Every model writes its calls in the same form, `[{"name": ..., "arguments": {...}}]`, under that schema's
-mask. So there is no model's own format to parse.
+A model writes calls in its own form where its chat template has one with JSON arguments. Every other model
+writes `[{"name": ..., "arguments": {...}}]`.
 """
 
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
+from ...models.chat import Chat
 from ...request import Request, Tools
 from ...schema.load import versions
 from ...schema.load.schema_text import SchemaText, to_text
-from ...settings import Limits, Options
+from ...settings import Generation, Limits, Options
+from ...text.call_form import CallForm
 from ..errors import ApiError, blaming
 from .shapes import ChatRequest, Function
 
@@ -22,7 +25,7 @@ _FORM = '[{"name": <tool name>, "arguments": <object of arguments>}]'
 _WITHOUT_PARAMETERS = {"type": "object", "properties": {}, "required": []}
 
 
-def tools_for(request: ChatRequest) -> tuple[Tools | None, list[str]]:
+def tools_for(request: ChatRequest, chat: Chat, settings: Generation) -> tuple[Tools | None, list[str]]:
     """None if the reply may call nothing. With them come warnings about keywords that have no effect."""
     choice = request.tool_choice
     offered = _offered(request)
@@ -31,18 +34,33 @@ def tools_for(request: ChatRequest) -> tuple[Tools | None, list[str]]:
     _check_ids(offered)
     texts = {param: _parameters(param, function) for param, function in offered.items()}
     schemas, warnings = _checked(tuple(texts.items()))
-    names = [function.name for function in offered.values()]
-    # Each tool's parameters are a document apart, so that its own $refs hold.
-    refs = {f"tools/{index}": schema for index, schema in enumerate(schemas)}
+    names = tuple(function.name for function in offered.values())
+    shown = tuple(_shown(*pair) for pair in zip(offered.values(), schemas, strict=True))
+    wrapped = tuple({"type": "function", "function": each} for each in shown)
+    form = chat.call_form(wrapped, settings.chat_template_kwargs)
+    # A thought ends by leading into an answer.
+    is_sure = choice.demands_call and not settings.reasoning_end
+    form = form if form and (form.is_told_from_text or is_sure) else None
     most = _MOST_CALLS if request.parallel_tool_calls and not choice.function else 1
-    calls = [_call_schema(name, uri) for name, uri in zip(names, refs, strict=True)]
-    schema = {"type": "array", "items": {"anyOf": calls}, "minItems": 1, "maxItems": most}
-    shown = [_shown(function, schema) for function, schema in zip(offered.values(), schemas, strict=True)]
-    # A function fails on an argument that it does not declare.
-    options = Options(refs=refs, grounded=request.grounded, extra_keys=False)
-    instruction = _instruction(shown, is_optional=not choice.demands_call)
-    tools = Tools(SchemaText(json.dumps(schema)), options, tuple(names), instruction, choice.demands_call)
-    return tools, list(warnings)
+    documents = tuple(
+        # A function fails on an argument that it does not declare.
+        (SchemaText(json.dumps(schema)), Options(refs=refs, grounded=request.grounded, extra_keys=False))
+        for schema, refs in _documents(names, schemas, form, most)
+    )
+    instruction = None if form else _instruction(shown, is_optional=not choice.demands_call)
+    return Tools(documents, names, wrapped, instruction, choice.demands_call, most, form), list(warnings)
+
+
+def _documents(
+    names: Sequence[str], schemas: list[SchemaText], form: CallForm | None, most: int
+) -> list[tuple[dict[str, Any], dict[str, SchemaText]]]:
+    """Each with its refs. A tool's parameters are a document apart, so that its own $refs hold."""
+    refs = {f"tools/{index}": schema for index, schema in enumerate(schemas)}
+    if form and not form.key:
+        return [({"type": "object", "$ref": uri}, {uri: schema}) for uri, schema in refs.items()]
+    key = form.key if form and form.key else "arguments"
+    call = {"anyOf": [_call_schema(name, key, uri) for name, uri in zip(names, refs, strict=True)]}
+    return [(call if form else {"type": "array", "items": call, "minItems": 1, "maxItems": most}, refs)]
 
 
 def _offered(request: ChatRequest) -> dict[str, Function]:
@@ -102,26 +120,27 @@ def _checked(texts: tuple[tuple[str, str], ...]) -> tuple[list[SchemaText], list
     return schemas, warnings
 
 
-def _call_schema(name: str, uri: str) -> dict[str, Any]:
+def _call_schema(name: str, key: str, uri: str) -> dict[str, Any]:
     return {
         "type": "object",
-        "properties": {"name": {"const": name}, "arguments": {"type": "object", "$ref": uri}},
-        "required": ["name", "arguments"],
+        "properties": {"name": {"const": name}, key: {"type": "object", "$ref": uri}},
+        "required": ["name", key],
         "additionalProperties": False,
     }
 
 
-def _shown(function: Function, schema: SchemaText) -> str:
-    tool = {
+def _shown(function: Function, schema: SchemaText) -> dict[str, Any]:
+    return {
         "name": function.name,
         "description": function.description,
         "parameters": json.loads(schema.shown),
     }
-    return json.dumps(tool, ensure_ascii=False)
 
 
-def _instruction(tools: list[str], is_optional: bool) -> str:
+def _instruction(tools: Sequence[dict[str, Any]], is_optional: bool) -> str:
     rule = f"Reply with only a JSON list of calls: {_FORM}"
     if is_optional:
         rule = f"To use tools, reply with only a JSON list of calls: {_FORM}\nIf none is needed, just answer."
-    return "\n".join(["You have these tools:", *tools, "", rule])
+    return "\n".join(
+        ["You have these tools:", *(json.dumps(each, ensure_ascii=False) for each in tools), "", rule]
+    )
