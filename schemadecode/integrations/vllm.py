@@ -31,6 +31,7 @@ from .vllm_params import Wanted, read_params
 
 _log = logging.getLogger(__name__)
 
+_MOST_COMMITTED = 64  # tokens in one step, with its accepted drafts
 _LAST_SPACES = 4  # tokens that may follow the marker in a prompt
 
 
@@ -83,12 +84,7 @@ class PenaltyProcessor(LogitsProcessor):
     def apply(self, logits: torch.Tensor, ctx: Any) -> torch.Tensor:
         if self._slots.keys().isdisjoint(ctx.idx_mapping_np.tolist()):
             return logits
-        mapping = ctx.expanded_idx_mapping.long()
-        columns = mapping, ctx.expanded_local_pos, ctx.input_ids, self._states.total_len.gpu[mapping]
-        slots, offsets, fed, lengths = torch.stack([column.long() for column in columns]).tolist()
-        self._catch_up(
-            {slot: length for slot, length in zip(slots, lengths, strict=True) if slot in self._slots}
-        )
+        slots, offsets, fed = self._catch_up(ctx)
 
         rows: dict[int, tuple[Adjustments, bool]] = {}
         drafted: dict[int, _Progress] = {}
@@ -107,20 +103,32 @@ class PenaltyProcessor(LogitsProcessor):
             _penalise(logits, rows)
         return logits
 
-    def _catch_up(self, lengths: dict[int, int]) -> None:
-        """Follows the tokens committed since the last step. They come from the device in one transfer."""
-        history = self._states.all_token_ids.gpu
-        unread = [history[index, self._slots[index].read : length] for index, length in lengths.items()]
-        parts = torch.cat(unread).cpu().split([len(part) for part in unread])
-        for (index, length), part in zip(lengths.items(), parts, strict=True):
-            slot, tokens = self._slots[index], part.tolist()
+    def _catch_up(self, ctx: Any) -> list[list[int]]:
+        """Follows the tokens committed since the last step, and gives each row's slot, offset and fed token.
+
+        All of that comes from the device in one transfer, so each slot is read past its likely end.
+        """
+        states, mapping = self._states, ctx.expanded_idx_mapping.long()
+        ours = [index for index in ctx.idx_mapping_np.tolist() if index in self._slots]
+        parts = [mapping, ctx.expanded_local_pos, ctx.input_ids, states.total_len.gpu[mapping]]
+        for index in ours:
+            read = self._slots[index].read
+            end = max(read, int(states.prefill_len.np[index])) + _MOST_COMMITTED
+            parts.append(states.all_token_ids.gpu[index, read:end])
+        found = torch.cat([part.long() for part in parts]).cpu().split([len(part) for part in parts])
+        slots, offsets, fed, totals, *unread = (part.tolist() for part in found)
+        lengths = dict(zip(slots, totals, strict=True))
+        for index, tokens in zip(ours, unread, strict=True):
+            slot = self._slots[index]
+            tokens = tokens[: lengths[index] - slot.read]
+            slot.read += len(tokens)
             with self._alone(index):
                 if slot.progress is None:
                     prompt = int(self._states.prompt_len.np[index])
                     slot.progress, tokens = self._start(slot.wanted, tokens[:prompt]), tokens[prompt:]
                 for token in tokens:
                     slot.progress = slot.progress.after(token)
-                slot.read = length
+        return [slots, offsets, fed]
 
     @contextmanager
     def _alone(self, index: int) -> Iterator[None]:

@@ -191,6 +191,13 @@ def test_a_text_that_leaves_the_schema_is_left_alone(lowered):
     assert lowered(asking(schema=NOTE), '{"name": "z", "other": "z') == set()
 
 
+def test_a_step_reads_from_the_device_once(lowered, monkeypatch):
+    reads, read = [], torch.Tensor.cpu
+    monkeypatch.setattr(torch.Tensor, "cpu", lambda tensor: reads.append(tensor.shape) or read(tensor))
+    assert lowered(asking(), "z" * 200, [-1]) == {"z"}
+    assert len(reads) == 1
+
+
 def test_a_missing_draft_changes_nothing(lowered):
     assert lowered(asking(), "z", [-1, -1]) == {"z"}
 

@@ -58,7 +58,7 @@ class Runner:
         self.free = list(range(slots))
         self._tokens = torch.zeros(slots, length, dtype=torch.int32)
         self._total = torch.zeros(slots, dtype=torch.int32)
-        self._prompt = np.zeros(slots, np.int32)
+        self._prompt, self._prefill = np.zeros((2, slots), np.int32)
         self._staged = {}
         self._is_wanted = np.zeros(slots, bool)
         states = SimpleNamespace(
@@ -66,6 +66,7 @@ class Runner:
             all_token_ids=SimpleNamespace(gpu=self._tokens),
             total_len=SimpleNamespace(gpu=self._total),
             prompt_len=SimpleNamespace(np=self._prompt),
+            prefill_len=SimpleNamespace(np=self._prefill),
         )
         self._processor = processor(
             SimpleNamespace(model_config=SimpleNamespace(tokenizer=tokenizer)), states
@@ -76,6 +77,7 @@ class Runner:
         type(self._processor).validate_params(params)
         slot = self.free.pop()
         self._prompt[slot], self._staged[slot] = len(prompt), [*prompt, *output]
+        self._prefill[slot] = len(self._staged[slot])
         self._is_wanted[slot] = self._processor.add_request(slot, params)
         return slot
 
