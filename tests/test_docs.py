@@ -96,7 +96,12 @@ def test_the_first_run_gives_right_records_with_spans(scratch):
         ("Harbour Grill", 8, "next Sunday", "Rosa Díaz"),
         ("Nando's", 5, None, "Tom O'Neill"),
     ]
-    assert rows[2]["spans"] == {"/restaurant": [34, 46], "/when": [50, 55], "/guest": [65, 75]}
+    assert rows[2]["spans"] == {
+        "/restaurant": [34, 46],
+        "/people": [7, 8],
+        "/when": [50, 55],
+        "/guest": [65, 75],
+    }
 
 
 @pytest.mark.slow

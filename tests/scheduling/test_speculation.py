@@ -32,7 +32,8 @@ def test_drafts_save_passes_and_change_no_result(engine, settings):
     plain, plain_passes = run(engine, 0, prompts, 1, **settings)
     drafted, passes = run(engine, 24, prompts, 1, **settings)
     assert drafted == plain
-    assert len(passes) < 0.8 * len(plain_passes)
+    most = 0.95 if settings.get("grounded") else 0.8  # no draft foresees where the search goes back
+    assert len(passes) < most * len(plain_passes)
 
 
 @pytest.mark.slow

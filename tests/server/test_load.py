@@ -82,6 +82,7 @@ def test_a_client_that_leaves_frees_its_rows(serve, gated, stream):
         connection.sendall((head + body).encode())
         eventually(lambda: model.steps > before)
     eventually(lambda: server.metric("requests_total", status="499") == 1)
+    eventually(lambda: all(each.is_abandoned for each in runtime_of(engine).loop._listeners))
     model.gate.set()
     eventually(lambda: runtime_of(engine).loop.scheduler.is_idle)
     assert model.steps - before <= 2

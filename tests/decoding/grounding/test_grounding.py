@@ -94,7 +94,8 @@ def test_every_quote_has_a_span_that_holds_it(engine):
             assert result.spans.keys() == {
                 at for at, text in found.items() if not at.endswith("/b") or text not in ("x", "xy")
             }
-        for pointer, (start, end) in result.spans.items():
+        for pointer in result.spans.keys() & found.keys():  # the others are numbers
+            start, end = result.spans[pointer]
             assert flattened(source[start:end]) == flattened(found[pointer]) != "", seed
             quotes += 1
     assert quotes > len(SEEDS) / 2

@@ -98,6 +98,8 @@ def test_a_number_or_a_boolean_in_a_string_field_is_written_as_text(
     real_tokenizer, field, wanted, written, grounded
 ):
     other = ["cat"] if isinstance(wanted, list) else "cat"
+    if isinstance(wanted, list) and not grounded:  # such a list opens with its first quotation mark
+        other, written, wanted = (["a", *each] for each in (other, written, wanted))
     weights = [(written, 1e-4), (other, 0.01), (wanted, 1)]
     model = Undecided(real_tokenizer, {json.dumps({"x": value}): weight for value, weight in weights})
     source = f"cat: {json.dumps(wanted)}"

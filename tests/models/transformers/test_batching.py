@@ -44,7 +44,7 @@ def count_fed(model):
 @pytest.mark.parametrize("family", ["llama", "gpt2", "mistral", "gemma3_text", "gemma2", "bloom", "mamba"])
 def test_a_row_is_the_same_alone_batched_and_padded(tokenizer, family, show_schema, monkeypatch):
     model = make_model(tokenizer, family)
-    assert path_for(model).name == ("padded" if family in ("gemma2", "bloom", "mamba") else "tiled")
+    assert path_for(model).name == ("padded" if family in ("bloom", "mamba") else "tiled")
     alone = tokens(model, tokenizer, batch_size=1, show_schema=show_schema)
     assert tokens(model, tokenizer, batch_size=3, show_schema=show_schema) == alone
     use_path(monkeypatch, "padded")
@@ -77,7 +77,7 @@ def flash_stand_in(query, key, value, query_starts, key_starts, most_queries, mo
         own = query[query_starts[row] : query_starts[row + 1]]
         keys, values = (each[table[row]].flatten(0, 1)[:length].transpose(0, 1) for each in (key, value))
         distance = torch.arange(length - len(own), length)[:, None] - torch.arange(length)
-        visible = (distance >= -right) & ((distance <= left) | (left < 0))
+        visible = ((distance >= -right) | (right < 0)) & ((distance <= left) | (left < 0))
         output = torch.nn.functional.scaled_dot_product_attention(
             own.transpose(0, 1), keys, values, visible, scale=options["scale"], enable_gqa=True
         )
