@@ -94,7 +94,7 @@ class JsonDecoder:
         is_weighed = (
             compiled.has_quotes or compiled.options.grounded or settings.allowance not in (None, False)
         )
-        self._joins_openings = not is_weighed and (settings.guards_loops or not settings.sampling.temperature)
+        self._joins_openings = not is_weighed
         self._lost: dict[int, float] = {}  # at this step, by the tokens that begin earlier items
         self._is_lowered = self._doubts_end = self._goes_on = False  # at this step
         self._history = History(settings.penalty, counted, self.vocabulary.pieces)
