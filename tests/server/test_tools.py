@@ -89,6 +89,11 @@ def test_an_answer_beside_tools_fits_the_response_format(saying, text):
     assert (message.content == REX_TEXT) == (text == REX_TEXT)
 
 
+def test_beside_a_response_format_prose_does_not_count_for_the_answer(serve, undecided):
+    engine = undecided({"I will look that up.": 0.7, as_calls(OSLO): 0.2, REX_TEXT: 0.1})
+    assert calls_of(serve(engine).choice(tools=TOOLS, response_format=as_format(PET)).message) == [OSLO]
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -65,7 +65,8 @@ class ToolCallDecoder:
     """The model writes freely until it opens a call. That opening is taken back, and a mask takes over.
 
     `start_calls` is told how many tokens the text before has spent. With an `answer` there is no such text:
-    anything but a call is taken back too, and the answer starts under its own mask.
+    the model must begin as a call or the answer would. Anything but a call is then taken back too, and the
+    answer starts under its own mask.
     """
 
     def __init__(
@@ -108,7 +109,9 @@ class ToolCallDecoder:
         self._phase.check(index - len(self._lead), pick)
 
     def mask(self) -> np.ndarray:
-        return self._document.mask() if self._document else self._free_mask
+        if self._document:
+            return self._document.mask()
+        return self._free_mask if self._free.stream or not self._answer else self._first_mask(self._answer)
 
     def row(self) -> Row:
         return self._phase.row()
@@ -149,6 +152,14 @@ class ToolCallDecoder:
     @property
     def _phase(self) -> Decoder:
         return self._document or self._free
+
+    def _first_mask(self, answer: Decoder) -> np.ndarray:
+        """Prose could only be taken back, so a model that meant to announce a call would never make it."""
+        vocabulary = self._free.vocabulary
+        openings = (text.encode() for text in (*self._patterns.markers, '[{"', '{"', "```"))
+        tokens = [token for text in openings for token in vocabulary.starting(text)]
+        own = vocabulary.packed(answer.stream[:1]) if answer.stream else answer.mask()
+        return own | vocabulary.packed(tokens + self._markers)
 
     def _call(self, start: int) -> None:
         self._said = bytes(self._free.text[:start])
