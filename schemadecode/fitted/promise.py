@@ -1,6 +1,6 @@
 """The confidence above which at most a given share of values is wrong.
 
-It is "Learn then Test" (Angelopoulos et al. 2021): thresholds are tested from the strictest down, on labelled
+It is "Learn then Test" (Angelopoulos et al. 2021): thresholds are tested from a strict one down, on labelled
 documents that nothing was fitted to, and the last one before a test fails is kept.
 """
 
@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import NamedTuple
 
 LEVEL = 0.9  # the chance that a promise holds
@@ -48,36 +48,53 @@ def documents_needed(max_error: float) -> int:
 
 def threshold(values: Sequence[Checked], max_error: float) -> float:
     """Infinite if none can be promised."""
+    steps = list(_steps(values))
+    # The strictest thresholds keep too few values to show anything. So testing starts where the confidences
+    # themselves expect the clearest result. That depends on no label, and costs no confidence.
+    enough = [at for at, step in enumerate(steps) if _chance(1, step.expected[1], max_error) <= 1 - LEVEL]
+    start = max(enough, key=lambda at: _margin(*steps[at].expected, max_error), default=len(steps) - 1)
+    passed = takewhile(lambda step: _chance(*step.found, max_error) <= 1 - LEVEL, steps[start:])
+    return min((step.confidence for step in passed), default=math.inf)
+
+
+class _Step(NamedTuple):
+    """The errors and the trials among the values with at least this confidence."""
+
+    confidence: float
+    expected: tuple[float, float]
+    found: tuple[float, float]
+
+
+def _steps(values: Sequence[Checked]) -> Iterator[_Step]:
     sizes: Counter[int] = Counter()
     wrong: Counter[int] = Counter()
-    found, left = math.inf, len(values)
+    doubt = 0.0
     for confidence, tied in groupby(sorted(values, key=_doubt), lambda each: each.confidence):
         for each in tied:
             sizes[each.document] += 1
             wrong[each.document] += not each.is_right
-            left -= 1
+            doubt += 1 - confidence
         count, errors = sizes.total(), wrong.total()
         usual = sum(size * size for size in sizes.values()) / count
-        # Testing starts where one error would pass. That depends on no label, so it costs no confidence.
-        if found == math.inf and left and not _is_shown(1, count / usual, max_error):
-            continue
         # A document's errors come together, so they count as fewer. One wholly wrong document is assumed.
         cluster = (sum(each * each for each in wrong.values()) + usual**2) / (errors + usual)
-        if not _is_shown(errors / cluster, count / cluster, max_error):
-            break
-        found = confidence
-    return found
+        yield _Step(confidence, (doubt / usual, count / usual), (errors / cluster, count / cluster))
 
 
 def _doubt(value: Checked) -> float:
     return -value.confidence
 
 
-def _is_shown(errors: float, trials: float, rate: float) -> bool:
-    """Whether so few errors would be rare at that rate, by the binomial test."""
+def _margin(errors: float, trials: float, rate: float) -> float:
+    """In proportion to the standard deviations by which the errors lie below that rate."""
+    return (trials * rate - errors) / math.sqrt(trials)
+
+
+def _chance(errors: float, trials: float, rate: float) -> float:
+    """Of so few errors at that rate, by the binomial test. A part of an error counts in proportion."""
     count, most = math.floor(trials + 1e-9), math.ceil(errors - 1e-9)
-    if most >= count * rate:
-        return False
+    if errors >= count * rate:
+        return 1.0
     logs = (
         math.lgamma(count + 1)
         - math.lgamma(k + 1)
@@ -86,4 +103,5 @@ def _is_shown(errors: float, trials: float, rate: float) -> bool:
         + (count - k) * math.log1p(-rate)
         for k in range(most + 1)
     )
-    return sum(map(math.exp, logs)) <= 1 - LEVEL
+    *terms, last = map(math.exp, logs)
+    return sum(terms) + last * (1 - (most - errors))

@@ -45,3 +45,8 @@ def test_the_rows_needed_are_enough(trains):
     rows = rows_needed(45, trains)
     assert split_of(rows - 1, trains).promise < 45 <= split_of(rows, trains).promise
     assert rows_needed(10**6, trains) is None
+
+
+def test_a_few_confident_errors_do_not_void_the_promise():
+    values = [Checked(at, 0.99 - at / 10_000, at not in (3, 9, 20), True) for at in range(150)]
+    assert threshold(values, 0.1) == values[-1].confidence
