@@ -5,6 +5,7 @@
 
 A row has `messages`, `tools`, the right tool's `name`, and the `accepted` values of each argument, where
 "" means that it may be left out. Requests are greedy, with `tool_choice="required"` and one call allowed.
+With `--after-result`, the chat has the right call and a made-up result, and the model is free to answer.
 Strings are compared as the Berkeley leaderboard does: without case, spaces or the marks `,./-_*^`.
 """
 
@@ -63,13 +64,31 @@ def verdicts(row: Row, name: str, text: str) -> list[str]:
     return ["valid", "right tool", *["right call"] * is_accepted(arguments, row["accepted"])]
 
 
-def ask(client: openai.OpenAI, model: str, row: Row) -> Row:
+def first_accepted(options: Any) -> Any:
+    if isinstance(options, dict):
+        chosen = {
+            name: each[0] if isinstance(each, list) and each else each for name, each in options.items()
+        }
+        return {name: first_accepted(each) for name, each in chosen.items() if each != ""}
+    return [first_accepted(each) for each in options] if isinstance(options, list) else options
+
+
+def with_result(row: Row) -> list[Row]:
+    call = {"name": row["name"], "arguments": json.dumps(first_accepted(row["accepted"]))}
+    return [
+        *row["messages"],
+        {"role": "assistant", "tool_calls": [{"id": "call00001", "type": "function", "function": call}]},
+        {"role": "tool", "tool_call_id": "call00001", "content": json.dumps({"result": 42.5})},
+    ]
+
+
+def ask(client: openai.OpenAI, model: str, is_after_result: bool, row: Row) -> Row:
     try:
         reply = client.chat.completions.create(
             model=model,
-            messages=row["messages"],
+            messages=with_result(row) if is_after_result else row["messages"],
             tools=row["tools"],
-            tool_choice="required",
+            tool_choice="auto" if is_after_result else "required",
             parallel_tool_calls=False,
             temperature=0,
             max_tokens=MAX_TOKENS,
@@ -78,7 +97,7 @@ def ask(client: openai.OpenAI, model: str, row: Row) -> Row:
         return {"id": row["id"], "error": str(error), "verdicts": ["error"]}
     message = reply.choices[0].message
     called = message.tool_calls[0].function if message.tool_calls else None
-    found = verdicts(row, called.name, called.arguments) if called else []
+    found = verdicts(row, called.name, called.arguments) if called else ["answer"]
     return {"id": row["id"], "message": message.to_dict(), "verdicts": found}
 
 
@@ -102,6 +121,7 @@ def main() -> None:
     parser.add_argument("--gguf", type=Path)
     parser.add_argument("--template", help="a chat template for it, since SmolLM2's has no place for tools")
     parser.add_argument("--rows", type=int, nargs=2, default=[0, None], metavar=("START", "STOP"))
+    parser.add_argument("--after-result", action="store_true")
     parser.add_argument("--clients", type=int, default=16)
     parser.add_argument("--calls", type=Path, help="a file to add each reply to")
     given = parser.parse_args()
@@ -111,14 +131,17 @@ def main() -> None:
     rows = [json.loads(line) for line in given.path.read_text("utf-8").splitlines()][slice(*given.rows)]
     with base_url(given) as url, ThreadPoolExecutor(given.clients) as pool:
         client = openai.OpenAI(base_url=url, api_key="none", max_retries=0, timeout=3600)
-        replies = list(pool.map(partial(ask, client, client.models.list().data[0].id), rows))
+        replies = list(
+            pool.map(partial(ask, client, client.models.list().data[0].id, given.after_result), rows)
+        )
     if given.calls:
         with given.calls.open("a", encoding="utf-8") as out:
             out.writelines(f"{json.dumps(reply)}\n" for reply in replies)
     counts = Counter(verdict for reply in replies for verdict in reply["verdicts"])
     print(
         json.dumps(
-            {"rows": len(rows)} | {key: counts[key] for key in ("valid", "right tool", "right call", "error")}
+            {"rows": len(rows)}
+            | {key: counts[key] for key in ("valid", "right tool", "right call", "answer", "error")}
         )
     )
 

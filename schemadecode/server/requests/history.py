@@ -13,8 +13,8 @@ from .shapes import Message, ToolCall
 
 Turn = dict[str, Any]
 
-# The tools' instruction asks for calls, so without this a small model makes the same one again.
-_GO_ON = "Use these results to answer in plain words. Call a tool only for something that is still missing."
+# Without this a small model makes the same call again. It does so too if the sentence speaks of tools.
+_GO_ON = "If that settles my request, tell me the answer in plain words."
 
 
 def as_turns(messages: list[Message], may_answer: bool = False) -> list[Turn]:
