@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import ctypes
 import gc
 import ipaddress
 import logging
+import platform
 import signal
 import socket
 import sys
@@ -86,6 +88,14 @@ def _tune_interpreter() -> None:
     # objects there are. So the libraries' million are set aside, and the rest are counted afresh.
     gc.freeze()
     gc.collect()
+    if platform.libc_ver()[0] == "glibc":
+        gc.callbacks.append(_give_back_memory)
+
+
+def _give_back_memory(phase: str, collection: dict[str, int]) -> None:
+    """glibc keeps what each thread has freed, so the process would grow though it holds no more."""
+    if phase == "stop" and collection["generation"] == 2:
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _warm_up(engine: AsyncEngine) -> None:
