@@ -9,13 +9,15 @@ import pickle
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from unittest.mock import patch
 
 from ..checks import check_count
 from ..errors import GenerationError, SchemaDecodeError, SettingsError
-from .readers.documents import Document
-from .worker import Worker
+
+if TYPE_CHECKING:  # the process that counts starts imports this module, and has no use for torch
+    from .readers.documents import Document
+    from .worker import Worker
 
 # The driver holds one wave of the input at a time. A worker's chunk is what its death costs.
 _WAVE_CHUNKS_PER_WORKER, _CHUNK = 100, 512
@@ -69,6 +71,8 @@ class _Actor:
 
     def _load(self) -> Worker:
         import torch
+
+        from .worker import Worker
 
         torch.set_num_threads(self._threads)
         return Worker(*self._arguments)
