@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -12,6 +13,10 @@ from schemadecode.settings import DEFAULT_MODEL
 from tests.tiny import Scripted, Undecided, make_model, make_tokenizer
 
 ROOT = Path(__file__).resolve().parent.parent
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks all that torch and transformers have defined
 
 
 @pytest.fixture(scope="session")

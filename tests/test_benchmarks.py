@@ -13,10 +13,11 @@ from schemadecode.evaluation.masks import mask_cases
 from tests.conftest import ROOT
 from tests.tiny import make_model
 
+pytestmark = pytest.mark.slow
+
 test_our_own_suite = suite_tests(ROOT / "eval" / "suite.yaml", ROOT / "eval" / "baselines" / "suite.json")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", ["test suite", "MaskBench", "MaskBench, any key order"])
 def test_the_masks_are_no_worse_than_their_baseline(benchmarks, name):
     command = [sys.executable, ROOT / "eval" / "conformance.py", benchmarks, "--every", "16", "--only", name]
@@ -29,7 +30,6 @@ def random_runtime(real_tokenizer):
     return runtime_of((make_model(real_tokenizer, hidden_size=8, num_hidden_layers=1), real_tokenizer))
 
 
-@pytest.mark.slow
 def test_a_random_model_ends_valid_on_a_tight_budget(benchmarks, random_runtime):
     rows = closing_rows(random_runtime, mask_cases(benchmarks / "jsonschemabench", 50), None)
     counts = Counter(row["outcome"] for row in rows)
@@ -37,7 +37,6 @@ def test_a_random_model_ends_valid_on_a_tight_budget(benchmarks, random_runtime)
     assert counts["valid"] >= 0.98 * sum(counts.values()) > 100
 
 
-@pytest.mark.slow
 def test_the_loop_guard_is_quiet_on_honest_data(benchmarks, random_runtime):
     rows = loop_guard_rows(random_runtime, mask_cases(benchmarks / "jsonschemabench", 20))
     counts = Counter(row["outcome"] for row in rows)

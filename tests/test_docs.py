@@ -5,11 +5,13 @@ import re
 import runpy
 import shlex
 import shutil
+from functools import cache
 
 import pytest
 
 import schemadecode
 from schemadecode import evaluation
+from schemadecode.models.loading import load_model
 from schemadecode.schema.load import versions
 from schemadecode.settings import DEFAULT_MODEL
 from tests.conftest import ROOT
@@ -20,8 +22,16 @@ BLOCK = re.compile(r"^```(python|sh|yaml)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 RUN_HERE = [page for page in PAGES if BLOCK.search(page.read_text("utf-8")) and page.name != "server.md"]
 
 
+@pytest.fixture(scope="module")
+def load_once():
+    """Loading the default model takes longer than most snippets do."""
+    default = cache(load_model)
+    return lambda model, *rest: (default if model == DEFAULT_MODEL else load_model)(model, *rest)
+
+
 @pytest.fixture
-def scratch(tmp_path, monkeypatch):
+def scratch(tmp_path, monkeypatch, load_once):
+    monkeypatch.setattr("schemadecode.engine.load_model", load_once)
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     return tmp_path
@@ -105,7 +115,7 @@ def test_the_first_run_gives_right_records_with_spans(scratch):
 
 
 @pytest.mark.slow
-def test_the_readmes_three_lists_are_real():
+def test_the_readmes_three_lists_are_real(scratch):
     shown = re.findall(r"^\| .* \| `(\[.*\])` \|$", PAGES[0].read_text("utf-8"), re.MULTILINE)
     stock = schemadecode.Penalty(1.3, form="ctrl", exempt="none", count_prompt=True)
     eight = {"type": "array", "items": {"type": "string"}, "minItems": 8, "maxItems": 8}

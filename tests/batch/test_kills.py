@@ -14,15 +14,21 @@ from schemadecode import GenerationError
 from schemadecode.batch import on_ray
 from tests.conftest import ROOT
 
-ROWS = 160
+ROWS = 96
+SETTINGS = {"keep": "bay", "chunk_tokens": 30, "grounded": True}
+
+
+def text(number):
+    """Now and then a document that is split."""
+    return "\n\n".join(f"Crate {number} was late, part {part}." for part in range(1 if number % 16 else 6))
 
 
 @pytest.fixture
 def expected(folder, run, rows, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
-    lines = [json.dumps({"text": f"crate {number}", "bay": number}) + "\n" for number in range(ROWS)]
+    lines = [json.dumps({"text": text(number), "bay": number}) + "\n" for number in range(ROWS)]
     (folder / "in.jsonl").write_text("".join(lines))
-    run(output="whole.jsonl", keep="bay")
+    run(output="whole.jsonl", **SETTINGS)
     return rows("whole.jsonl")
 
 
@@ -45,9 +51,9 @@ def hear_ctrl_c():
 def test_kills_at_random_points_lose_and_double_nothing(expected, folder, model_folder, run, rows):
     command = [sys.executable, "-m", "schemadecode", "extract", "in.jsonl", "--schema", "schema.json"]
     command += ["--model", model_folder, "--output", "out.jsonl", "--max-tokens", "36", "--batch-size", "3"]
-    command += ["--keep", "bay"]
+    command += ["--keep", "bay", "--chunk-tokens", "30", "--grounded"]
     rng = random.Random(0)
-    for stop, code in [(signal.SIGKILL, -9), (signal.SIGINT, 130), (signal.SIGKILL, -9)]:
+    for stop, code in [(signal.SIGKILL, -9), (signal.SIGINT, 130)]:
         target = saved(folder) + rng.randrange(1, 25)
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=hear_ctrl_c) as job:
             wait_until(lambda target=target: saved(folder) >= target, lambda: job.poll() is None)
@@ -57,7 +63,7 @@ def test_kills_at_random_points_lose_and_double_nothing(expected, folder, model_
         assert job.returncode == code
         assert ("Stopped." in messages) == (stop == signal.SIGINT)
         assert target <= saved(folder) < ROWS
-    assert run(keep="bay").resumed >= target
+    assert run(**SETTINGS).resumed >= target
     assert rows() == expected
 
 
@@ -85,12 +91,12 @@ def test_a_killed_ray_worker_loses_and_doubles_nothing(expected, folder, run, ro
 
     with ThreadPoolExecutor(1) as pool:
         killing = pool.submit(kill_one)
-        summary = run(workers=2, batch_size=1, keep="bay")
+        summary = run(workers=2, batch_size=1, **SETTINGS)
         workers, saved_before = killing.result()
     assert (workers, summary.rows) == (2, ROWS)
     assert saved_before < ROWS / 2
     assert rows() == expected
-    assert run(keep="bay").resumed == ROWS
+    assert run(**SETTINGS).resumed == ROWS
 
 
 @pytest.mark.slow

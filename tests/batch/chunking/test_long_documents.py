@@ -109,7 +109,7 @@ def test_a_piece_that_is_a_third_full_ends_with_its_paragraph(gap):
 
 
 @pytest.mark.slow
-def test_a_job_cut_off_inside_a_document_resumes_exactly_and_ray_agrees(folder, run, rows):
+def test_a_job_cut_off_inside_a_document_resumes_exactly(folder, run, rows):
     texts = [document(*(f"Crate {number}, part {part}." for part in range(4))) for number in range(4)]
     (folder / "in.jsonl").write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
     settings = {"chunk_tokens": 30, "grounded": True, "max_tokens": 48}
@@ -120,9 +120,6 @@ def test_a_job_cut_off_inside_a_document_resumes_exactly_and_ray_agrees(folder, 
     assert 0 < run(**settings).resumed < 4 and rows() == whole
     with pytest.raises(InputError, match="chunk_tokens"):
         run(**settings | {"chunk_tokens": 31})
-    pytest.importorskip("ray")
-    run(**settings, output="ray.jsonl", workers=1)
-    assert rows("ray.jsonl") == whole
 
 
 @pytest.mark.parametrize(
