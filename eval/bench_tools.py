@@ -6,6 +6,7 @@
 A row has `messages`, `tools`, the right tool's `name`, and the `accepted` values of each argument, where
 "" means that it may be left out. Requests are greedy, with `tool_choice="required"` and one call allowed.
 With `--after-result`, the chat has the right call and a made-up result, and the model is free to answer.
+`--typed` then asks for that answer in a response format.
 Strings are compared as the Berkeley leaderboard does: without case, spaces or the marks `,./-_*^`.
 """
 
@@ -27,6 +28,9 @@ from llama_server import running
 from served import served
 
 MAX_TOKENS, SLOT_TOKENS = 128, 2048
+FIELDS = {"subject": {"type": "string"}, "value": {"type": "number"}}
+TYPED = {"name": "answer", "schema": {"type": "object", "properties": FIELDS, "required": list(FIELDS)}}
+RESULT = 42.5
 Row = dict[str, Any]
 
 
@@ -78,17 +82,18 @@ def with_result(row: Row) -> list[Row]:
     return [
         *row["messages"],
         {"role": "assistant", "tool_calls": [{"id": "call00001", "type": "function", "function": call}]},
-        {"role": "tool", "tool_call_id": "call00001", "content": json.dumps({"result": 42.5})},
+        {"role": "tool", "tool_call_id": "call00001", "content": json.dumps({"result": RESULT})},
     ]
 
 
-def ask(client: openai.OpenAI, model: str, is_after_result: bool, row: Row) -> Row:
+def ask(client: openai.OpenAI, model: str, given: argparse.Namespace, row: Row) -> Row:
     try:
         reply = client.chat.completions.create(
             model=model,
-            messages=with_result(row) if is_after_result else row["messages"],
+            messages=with_result(row) if given.after_result else row["messages"],
             tools=row["tools"],
-            tool_choice="auto" if is_after_result else "required",
+            tool_choice="auto" if given.after_result else "required",
+            response_format={"type": "json_schema", "json_schema": TYPED} if given.typed else openai.omit,
             parallel_tool_calls=False,
             temperature=0,
             max_tokens=MAX_TOKENS,
@@ -98,6 +103,7 @@ def ask(client: openai.OpenAI, model: str, is_after_result: bool, row: Row) -> R
     message = reply.choices[0].message
     called = message.tool_calls[0].function if message.tool_calls else None
     found = verdicts(row, called.name, called.arguments) if called else ["answer"]
+    found += ["holds the result"] * (str(RESULT) in (message.content or ""))
     return {"id": row["id"], "message": message.to_dict(), "verdicts": found}
 
 
@@ -122,6 +128,7 @@ def main() -> None:
     parser.add_argument("--template", help="a chat template for it, since SmolLM2's has no place for tools")
     parser.add_argument("--rows", type=int, nargs=2, default=[0, None], metavar=("START", "STOP"))
     parser.add_argument("--after-result", action="store_true")
+    parser.add_argument("--typed", action="store_true")
     parser.add_argument("--clients", type=int, default=16)
     parser.add_argument("--calls", type=Path, help="a file to add each reply to")
     given = parser.parse_args()
@@ -131,19 +138,12 @@ def main() -> None:
     rows = [json.loads(line) for line in given.path.read_text("utf-8").splitlines()][slice(*given.rows)]
     with base_url(given) as url, ThreadPoolExecutor(given.clients) as pool:
         client = openai.OpenAI(base_url=url, api_key="none", max_retries=0, timeout=3600)
-        replies = list(
-            pool.map(partial(ask, client, client.models.list().data[0].id, given.after_result), rows)
-        )
+        replies = list(pool.map(partial(ask, client, client.models.list().data[0].id, given), rows))
     if given.calls:
         with given.calls.open("a", encoding="utf-8") as out:
             out.writelines(f"{json.dumps(reply)}\n" for reply in replies)
     counts = Counter(verdict for reply in replies for verdict in reply["verdicts"])
-    print(
-        json.dumps(
-            {"rows": len(rows)}
-            | {key: counts[key] for key in ("valid", "right tool", "right call", "answer", "error")}
-        )
-    )
+    print(json.dumps({"rows": len(rows)} | counts))
 
 
 if __name__ == "__main__":

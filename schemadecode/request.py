@@ -35,6 +35,7 @@ class Tools:
     is_required: bool
     most: int
     form: CallForm | None
+    prose_is_answer: bool = False  # the prompt asks for words if no further call is needed
 
 
 @dataclass(frozen=True)

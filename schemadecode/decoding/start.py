@@ -139,7 +139,7 @@ class _Answers:
 
         at_once = start_calls(0)  # raises now if no call fits
         patterns = CallPatterns.of(chat.tools.names, chat.tools.form.marker if chat.tools.form else "")
-        decoder = ToolCallDecoder(patterns, free, start_calls, document)
+        decoder = ToolCallDecoder(patterns, free, start_calls, document, chat.tools.prose_is_answer)
         if chat.tools.is_required:
             decoder.begin_with(at_once)
         return decoder

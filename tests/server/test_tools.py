@@ -94,6 +94,16 @@ def test_beside_a_response_format_prose_does_not_count_for_the_answer(serve, und
     assert calls_of(serve(engine).choice(tools=TOOLS, response_format=as_format(PET)).message) == [OSLO]
 
 
+@pytest.mark.parametrize(("prose", "calls"), [(0.7, []), (0.01, [OSLO])])
+def test_after_a_result_prose_does_count_for_the_answer(serve, undecided, prose, calls):
+    server = serve(undecided({"It is Rex.": prose, as_calls(OSLO): 0.2, REX_TEXT: 0.1}))
+    asking = {"tools": TOOLS, "response_format": as_format(PET)}
+    first = server.choice(**asking).message
+    result = {"role": "tool", "tool_call_id": first.tool_calls[0].id, "content": "Rex, 3"}
+    message = server.choice(**asking, messages=[*HELLO, first.to_dict(), result]).message
+    assert (calls_of(message), message.content) == (calls, None if calls else REX_TEXT)
+
+
 @pytest.mark.parametrize(
     "text",
     [

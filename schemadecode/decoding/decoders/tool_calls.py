@@ -65,8 +65,8 @@ class ToolCallDecoder:
     """The model writes freely until it opens a call. That opening is taken back, and a mask takes over.
 
     `start_calls` is told how many tokens the text before has spent. With an `answer` there is no such text:
-    the model must begin as a call or the answer would. Anything but a call is then taken back too, and the
-    answer starts under its own mask.
+    anything but a call is taken back too, and the answer starts under its own mask. Unless `prose_is_answer`,
+    the model must then begin as a call or the answer would.
     """
 
     def __init__(
@@ -75,10 +75,11 @@ class ToolCallDecoder:
         free: TextDecoder,
         start_calls: Callable[[int], Decoder],
         answer: Decoder | None = None,
+        prose_is_answer: bool = False,
     ) -> None:
         self.calls_at: int | None = None  # the offset in `text` at which the calls begin
         self._patterns, self._start_calls, self._answer = patterns, start_calls, answer
-        self._free = free
+        self._free, self._prose_is_answer = free, prose_is_answer
         self._markers = _control_markers(patterns.markers, free.vocabulary)
         self._free_mask = free.mask() | free.vocabulary.packed(self._markers)
         self._said = b""  # the free text that cannot be part of an opening
@@ -111,7 +112,9 @@ class ToolCallDecoder:
     def mask(self) -> np.ndarray:
         if self._document:
             return self._document.mask()
-        return self._free_mask if self._free.stream or not self._answer else self._first_mask(self._answer)
+        if self._answer and not (self._free.stream or self._prose_is_answer):
+            return self._first_mask(self._answer)
+        return self._free_mask
 
     def row(self) -> Row:
         return self._phase.row()

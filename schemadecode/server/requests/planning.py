@@ -40,8 +40,10 @@ def plan_for(body: ChatRequest, runtime: Runtime, config: Config, started: float
     request, source, warnings = _as_request(body, runtime, config)
     try:
         prepared = runtime.prepare(request)
-        form = request.chat and request.chat.tools and request.chat.tools.form
-        may_answer = prepared.form.document is None and not body.tool_choice.demands_call
+        tools = request.chat and request.chat.tools
+        form = tools and tools.form
+        takes_prose = prepared.form.document is None or bool(tools and tools.prose_is_answer)
+        may_answer = takes_prose and not body.tool_choice.demands_call
         own = as_own_turns(body.messages, form.between is not None) if form else None
         first = runtime.sequence(prepared, own or as_turns(body.messages, may_answer))
         if first.error:

@@ -48,7 +48,9 @@ def tools_for(request: ChatRequest, chat: Chat, settings: Generation) -> tuple[T
         for schema, refs in _documents(names, schemas, form, most)
     )
     instruction = None if form else _instruction(shown, is_optional=not choice.demands_call)
-    return Tools(documents, names, wrapped, instruction, choice.demands_call, most, form), list(warnings)
+    prose_is_answer = not form and request.messages[-1].role == "tool"
+    tools = Tools(documents, names, wrapped, instruction, choice.demands_call, most, form, prose_is_answer)
+    return tools, list(warnings)
 
 
 def _documents(
