@@ -28,7 +28,7 @@ QUICK = {
     "bench_engine": "--model MODEL --turns 1",
     "bench_fit": "--model MODEL --sets weather --labels 12 --rows 4 --max-minutes 0.01",
     "bench_gguf": "--original MODEL --rows 4",
-    "bench_grounding": "--model MODEL --rows 2 --skip 0 --characters 500",
+    "bench_grounding": "--model MODEL --rows 2 --skip 0 --characters 150",
     "bench_loops": "--model MODEL --limit 1 --max-tokens 64",
     "bench_masks": "--peers llguidance outlines_core ours_fsm",
     "bench_own_time": "--model MODEL --count 2 --turns 1 --here",
