@@ -31,6 +31,9 @@ class Escapes(Enum):
 
     __hash__ = object.__hash__  # Enum's own is written in Python, and these are keys of hot caches
 
+    def __init__(self, *ranges: tuple[int, int]) -> None:
+        self.ranges = ranges  # and not `value`, which Python 3.11.2 makes a bare object when it is empty
+
 
 def spell(text: str) -> bytes:
     return json.encoder.encode_basestring(text)[1:-1].encode()
@@ -63,7 +66,7 @@ def characters_starting(partial: bytes, escapes: Escapes) -> Ranges:
         least = (0x80, 0x800, 0x10000)[length - 2]
         return charsets.common(((max(code << missing, least), ((code + 1) << missing) - 1),), charsets.EVERY)
     if partial == b"\\":
-        return charsets.merged([*escapes.value, *charsets.others(_RAW)])
+        return charsets.merged([*escapes.ranges, *charsets.others(_RAW)])
     match = re.fullmatch(rb"\\u(?:([dD][89abAB][0-9a-fA-F]{2})\\(?:u|$))?([0-9a-fA-F]{0,4})", partial)
     if not match:
         return ()
@@ -74,7 +77,7 @@ def characters_starting(partial: bytes, escapes: Escapes) -> Ranges:
     else:
         paired = max(low, 0xD800) - 0xD800, min(high, 0xDBFF) - 0xD7FF
         ranges = [(low, high), (0x10000 + (paired[0] << 10), 0xFFFF + (paired[1] << 10))]
-    found = charsets.common(tuple(ranges), escapes.value)
+    found = charsets.common(tuple(ranges), escapes.ranges)
     # A control character's one spelling has its digits in lower case.
     own = charsets.common(tuple(ranges), _ONLY_BY_NUMBER) if partial == partial.lower() else ()
     return charsets.merged(found + own)
@@ -159,7 +162,7 @@ def _class_member(code: int) -> str:
 @lru_cache(4096)
 def _class(ranges: Ranges, escapes: Escapes) -> str:
     raw = "".join("-".join(map(_class_member, sorted({*pair}))) for pair in charsets.common(ranges, _RAW))
-    optional = charsets.common(ranges, escapes.value)
+    optional = charsets.common(ranges, escapes.ranges)
     controls = charsets.common(charsets.common(ranges, _ONLY_BY_NUMBER), charsets.others(optional))
     codes = (f"{code:04x}" for low, high in controls for code in range(low, high + 1))
     numbered = [

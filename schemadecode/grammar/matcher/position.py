@@ -268,7 +268,7 @@ class Position(NamedTuple):
             return self._replace(partial=spelled) if len(spelled) < 12 else None, at + 1
         live = self.live
         if spelled != spell(character):
-            live = tuple(pair for pair in live if charsets.holds(pair[0].escapes.value, ord(character)))
+            live = tuple(pair for pair in live if charsets.holds(pair[0].escapes.ranges, ord(character)))
         return self._replace(live=live)._read(character), at + 1
 
     def _close_string(self) -> Position | None:
