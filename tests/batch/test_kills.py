@@ -53,7 +53,7 @@ def test_kills_at_random_points_lose_and_double_nothing(expected, folder, model_
     command += ["--model", model_folder, "--output", "out.jsonl", "--max-tokens", "36", "--batch-size", "3"]
     command += ["--keep", "bay", "--chunk-tokens", "30", "--grounded"]
     rng = random.Random(0)
-    for stop, code in [(signal.SIGKILL, -9), (signal.SIGINT, 130)]:
+    for stop, code in [(signal.SIGKILL, -9), (signal.SIGINT, 130), (signal.SIGKILL, -9)]:
         target = saved(folder) + rng.randrange(1, 25)
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=hear_ctrl_c) as job:
             wait_until(lambda target=target: saved(folder) >= target, lambda: job.poll() is None)

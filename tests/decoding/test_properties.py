@@ -100,7 +100,7 @@ def test_random_walks_meet_no_dead_end_and_always_have_a_valid_ending(tokenizer)
         if isinstance(grammar, SchemaError):
             continue
         inside = grammar._compiled
-        for _ in range(2):
+        for _ in range(3):
             matcher = grammar.matcher()
             for text in walk(rng, [matcher], inside.vocabulary.pieces, 40):
                 position = inside.start().feed(text)
@@ -114,7 +114,7 @@ def test_random_walks_meet_no_dead_end_and_always_have_a_valid_ending(tokenizer)
                     assert is_valid(schema, whole), (schema, settings, whole)
                     assert accepts(grammar, tokenizer.encode(whole)), (schema, settings, whole)
                     documents += 1
-    assert documents > 2 * len(SEEDS)
+    assert documents > 3 * len(SEEDS)
 
 
 @pytest.mark.slow

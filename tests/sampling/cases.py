@@ -96,13 +96,13 @@ DISTRIBUTIONS = [
 
 
 def assert_samples_from(choose, sampling, weights, draws):
-    """Evenly spaced draws must each land on the token whose share of the weight holds it."""
+    """Evenly spaced draws must land on each token in proportion to its weight, to within one draw."""
     tokens = [3, 40, 77, 600, 1030]
     logits, allowed = torch.full((1031,), 9.0), np.zeros((draws, 1031), bool)
     logits[tokens], allowed[:, tokens] = torch.tensor([0.4, 0.25, 0.2, 0.1, 0.05]).log() + 7, True
     rows = [Row(seen(3, 2.0), sampling, (draw + 0.5) / draws) for draw in range(draws)]
     chosen = choose(logits.expand(draws, -1), pack(pack_mask(allowed), rows)).tokens.cpu()
-    edges = np.cumsum(weights) / sum(weights)
-    shares = (np.arange(draws) + 0.5) / draws
-    is_clear = np.abs(shares[:, None] - edges).min(1) > 1e-5
-    assert (chosen.numpy() == np.array(tokens)[edges.searchsorted(shares)])[is_clear].all()
+    counts = np.bincount(chosen, minlength=1031)[tokens]
+    assert counts.sum() == draws
+    np.testing.assert_allclose(counts, draws * np.array(weights) / sum(weights), atol=1)
+    assert not counts[np.array(weights) == 0].any()

@@ -38,7 +38,7 @@ def test_agrees_with_the_reference(rows, width, dtype):
 
 @pytest.mark.parametrize(("sampling", "weights"), DISTRIBUTIONS)
 def test_samples_from_the_right_distribution(sampling, weights):
-    assert_samples_from(choose, sampling, weights, draws=2000 if ON_GPU else 6)
+    assert_samples_from(choose, sampling, weights, draws=2000 if ON_GPU else 16)
 
 
 def test_rows_without_an_answer_are_flagged():
