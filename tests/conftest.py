@@ -1,7 +1,6 @@
 import gc
 import os
-import subprocess
-import sys
+import shutil
 from pathlib import Path
 
 import pytest
@@ -97,5 +96,6 @@ def benchmarks(outside_data, tmp_path_factory):
     if (outside_data / "jsonschemabench").is_dir():
         return outside_data
     folder = tmp_path_factory.mktemp("benchmarks")
-    subprocess.run([sys.executable, outside_data / "unpack", folder], check=True, capture_output=True)
+    for archive in outside_data.glob("*.tar.xz"):
+        shutil.unpack_archive(archive, folder)
     return folder
