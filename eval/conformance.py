@@ -23,6 +23,22 @@ RUNS = {
 }
 
 
+def run(data: Path, name: str, every: int) -> tuple[list[str], list[str]]:
+    """The known failures that remain, and a line for each case that has got worse."""
+    folder, key_order = RUNS[name]
+    every = 1 if name == "test suite" else every
+    report = evaluate_masks(data / folder, key_order=key_order, every=every, progress=False)
+    for row in report["summary"] if name == "test suite" else report["summary"][:1]:
+        print(name, *(f"{key}: {cell(value)}" for key, value in row.items()), sep=" | ", flush=True)
+    known, worse = set(json.loads(BASELINE.read_bytes())[name]), []
+    for case in report["cases"]:
+        if case["outcome"] == "pass":
+            known.discard(case["name"])
+        elif case["name"] not in known or case["outcome"] == "accepts invalid":
+            worse.append(f"{name}: {case['name']}: {case['outcome']}: {case['detail']:.200}")
+    return sorted(known), worse
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
@@ -32,18 +48,8 @@ def main() -> None:
     given = parser.parse_args()
     baseline, worse = json.loads(BASELINE.read_bytes()), []
     for name in given.only:
-        folder, key_order = RUNS[name]
-        every = 1 if name == "test suite" else given.every
-        report = evaluate_masks(given.data / folder, key_order=key_order, every=every, progress=False)
-        for row in report["summary"] if name == "test suite" else report["summary"][:1]:
-            print(name, *(f"{key}: {cell(value)}" for key, value in row.items()), sep=" | ", flush=True)
-        known = set(baseline[name])
-        for case in report["cases"]:
-            if case["outcome"] == "pass":
-                known.discard(case["name"])
-            elif case["name"] not in known or case["outcome"] == "accepts invalid":
-                worse.append(f"{name}: {case['name']}: {case['outcome']}: {case['detail']:.200}")
-        baseline[name] = sorted(known)
+        baseline[name], lines = run(given.data, name, given.every)
+        worse += lines
     if given.update:
         BASELINE.write_text(json.dumps(baseline, indent=0) + "\n")
     if worse:

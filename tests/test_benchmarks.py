@@ -1,11 +1,10 @@
 """What needs the default model or outside data: the baselines in eval/, and a sample of the long checks."""
 
-import subprocess
-import sys
 from collections import Counter
 
 import pytest
 
+from eval import conformance
 from eval.closing import closing_rows, loop_guard_rows
 from schemadecode.engine import runtime_of
 from schemadecode.evaluation import suite_tests
@@ -20,9 +19,7 @@ test_our_own_suite = suite_tests(ROOT / "eval" / "suite.yaml", ROOT / "eval" / "
 
 @pytest.mark.parametrize("name", ["test suite", "MaskBench", "MaskBench, any key order"])
 def test_the_masks_are_no_worse_than_their_baseline(benchmarks, name):
-    command = [sys.executable, ROOT / "eval" / "conformance.py", benchmarks, "--every", "16", "--only", name]
-    run = subprocess.run(command, capture_output=True, text=True)
-    assert run.returncode == 0, run.stderr[-3000:]
+    assert conformance.run(benchmarks, name, every=16)[1] == []
 
 
 @pytest.fixture(scope="module")
