@@ -18,6 +18,7 @@ def sample(draws, documents, size, together):
 
 
 @pytest.mark.parametrize(("size", "together"), [(1, False), (3, False), (5, True)])
+@pytest.mark.slow
 def test_the_promise_is_broken_no_more_often_than_stated(size, together):
     draws = random.Random(0)
     found = [threshold(sample(draws, 150, size, together), 0.15) for _ in range(200)]

@@ -140,6 +140,7 @@ def test_a_repeated_call_ends_the_turn(family):
 
 
 @pytest.mark.parametrize("name", ["qwen3", "llama3_1", "mistral_large_4", "gptoss"])
+@pytest.mark.slow
 def test_a_random_models_calls_fit_any_budget(serve, tokenizer, name):
     own = with_template(tokenizer, name, FAMILIES[name][0])
     server, tools = (

@@ -94,6 +94,7 @@ def test_composed_text_is_not_scored_by_its_length(wanting):
 @pytest.mark.parametrize(
     "settings", [{}, {"grounded": True}, {"temperature": 1, "seed": 5}, {"allowance": False}]
 )
+@pytest.mark.slow
 def test_asking_for_confidence_changes_no_answer(engine, settings):
     schema = {
         "type": "array",

@@ -70,6 +70,7 @@ def test_grounding_implies_it_unless_told_otherwise(accepts, tokenizer):
 
 
 @pytest.mark.filterwarnings("ignore::schemadecode.SchemaWarning")
+@pytest.mark.slow
 def test_a_schema_that_has_a_document_keeps_one(tokenizer):
     checked = 0
     for seed in range(250):
