@@ -100,7 +100,7 @@ class Worker:
         try:
             notes = self._merge(progress) if len(progress.pieces) > 1 else _notes(progress, self._loads)
         except SchemaDecodeError as error:
-            row["error"] = f"line {document.line}: {error}"
+            row["error"] = f"{document.place}: {error}"
         else:
             row |= {"status": "closed" if notes["closed"] else "complete", "value": notes.pop("value")}
             row |= {name: note for name, note in notes.items() if note}

@@ -104,6 +104,14 @@ def test_a_document_that_cannot_be_read_is_an_error_row_with_its_cause(read):
     assert read({}, "in/a.pdf").errors == 1
 
 
+def test_an_error_names_the_file_that_is_the_document(read, caplog):
+    files = {"a.txt": b" \r\n", "b.txt": b"crate " * 3000, "c.html": b"<script>x</script>", "d.txt": b"one"}
+    errors = [row["error"] for row in read(files).to_rows()]
+    assert [error and error.partition(": ")[0] for error in errors] == ["a.txt", "b.txt", "c.html", None]
+    assert errors[0] == "a.txt: it has no text"
+    assert errors[0] in caplog.text
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("limit", "cause"), [("MOST_SECONDS", "seconds"), ("MOST_MEMORY", "memory"), ("MOST_BYTES", "MiB")]

@@ -41,6 +41,11 @@ class Document(NamedTuple):
     given: str | None = None  # the source as the input has it, if its white space differs
     pages: tuple[int, ...] | None = None  # as a `Record` has them, but in `source`
     correction: Any = None  # what the review page says of a label
+    name: str | None = None  # as a `Record` has it
+
+    @property
+    def place(self) -> str:
+        return self.name or f"line {self.line}"
 
     @property
     def source(self) -> str:
@@ -77,7 +82,7 @@ class Entry(NamedTuple):
 
     @property
     def place(self) -> str:
-        return f"{self.file}, line {self.document.line}" if self.file else f"line {self.document.line}"
+        return f"{self.file}, {self.document.place}" if self.file else self.document.place
 
 
 @dataclass(frozen=True)
@@ -153,10 +158,11 @@ class Reading:
                 raise InputError(f"no field {name!r}; the row has {listed(record.fields)}")
             text = as_text(record.get(name))
             if not text and name == self.text_field:
-                raise InputError(f"no text: the field {name!r} is empty")
+                raise InputError("it has no text" if record.name else f"no text: the field {name!r} is empty")
             return text
 
         identifier = as_id(record.get(self.id_field or "id"), self.raw)
+        empty = Document(row, record.line, identifier, "", name=record.name)
         try:
             if record.fault:
                 raise InputError(record.fault)
@@ -167,22 +173,12 @@ class Reading:
             if SURROGATE.search(text):
                 raise InputError("the text holds bytes that its encoding does not have: set the encoding")
         except InputError as error:
-            return Document(row, record.line, identifier, "", str(error), pages=record.pages)
+            return empty._replace(fault=str(error), pages=record.pages)
         expected, margins = record.get("expected"), template.margins(filled)
         given = template.fill(filled, lambda placeholder: as_given(record.get(self._field(placeholder))))
         own = None if given == text else given[margins[0] : len(given) - margins[1]]
-        document = Document(
-            row,
-            record.line,
-            identifier,
-            text,
-            None,
-            None,
-            expected,
-            margins,
-            own,
-            None,
-            record.get("correction"),
+        document = empty._replace(
+            text=text, expected=expected, margins=margins, given=own, correction=record.get("correction")
         )
         if record.pages is None:
             return document
@@ -201,9 +197,7 @@ class Reading:
     def examples(self, path: Path) -> list[Example]:
         """An examples file has a format of its own, and needs no ids."""
         worked = replace(self, id_field=None, format=None, encoding=None, sheet=None, keep=())
-        return [
-            Example(each.text, each.expected, f"{path}, line {each.line}") for each in worked.labelled(path)
-        ]
+        return [Example(each.text, each.expected, f"{path}, {each.place}") for each in worked.labelled(path)]
 
     def labelled(self, path: Path) -> list[Document]:
         """Documents that each have an `expected` value, which in a table is JSON text."""
@@ -217,7 +211,7 @@ class Reading:
             if not fault and expected is None:
                 fault = "no field 'expected', which holds the right answer"
             if fault:
-                raise InputError(f"{path}, line {document.line}: {fault}")
+                raise InputError(f"{path}, {document.place}: {fault}")
             found.append(document._replace(expected=expected))
         if not found:
             raise InputError(f"{path} holds no rows")

@@ -72,7 +72,7 @@ class Files(Input):
         files, are_documents = self._listing(columns.key)
         for number, (name, path) in enumerate(files.items(), 1):
             if are_documents:
-                yield self._document(number, name, path, columns.key)
+                yield self._document(number, name, path, columns.key)._replace(name=name)
             elif self._is_one_file():
                 yield from self._rows(path, columns)
             else:
@@ -147,7 +147,7 @@ class Files(Input):
                 lines.reconfigure(newline="")  # spans count both characters of a Windows line end
                 text = _LONE_RETURN.sub("\n", lines.read(MOST_ROW_CHARACTERS + 1))
         except (OSError, UnicodeError, InputError) as error:
-            return Record(number, {"id": name}, f"cannot read {name}: {error}", pages=() if format else None)
+            return Record(number, {"id": name}, f"cannot be read: {error}", pages=() if format else None)
         if len(text) > MOST_ROW_CHARACTERS:
             return Record(number, {"id": name}, TOO_LONG)
         return self._checked(Record(number, {"id": name, key: text}), encoding)

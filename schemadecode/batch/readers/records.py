@@ -25,6 +25,7 @@ class Record(NamedTuple):
     fault: str | None = None
     file: str | None = None  # the shard's name, where the input has several
     pages: tuple[int, ...] | None = None  # for a text that was converted: where each page of a PDF begins
+    name: str | None = None  # of the file, if that is one document
 
     def has(self, name: str) -> bool:
         return name in self.fields or folded(name) in map(folded, self.fields)
