@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,7 +23,7 @@ from ..errors import ModelError
 from ..models.transformers.loading import load_module
 from .course import Course
 from .passes import Passes
-from .workspace import Workspace
+from .workspace import ADAPTER_FILES, Workspace
 
 _RANK, _ALPHA = 16, 32
 _RATE, _WIDTH = 1e-3, 576  # at this hidden size; a wider model takes a smaller one
@@ -164,3 +165,5 @@ def _save_adapter(module: Any, folder: Path) -> None:
     settings.target_modules = sorted(settings.target_modules)  # a set's order differs from run to run
     module.save_pretrained(folder, save_embedding_layers=False)
     (folder / "README.md").unlink(missing_ok=True)  # a model card with nothing filled in
+    # safetensors writes for the owner alone, but a server often runs as another user.
+    shutil.copymode(*(folder / name for name in ADAPTER_FILES))

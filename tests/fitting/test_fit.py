@@ -33,6 +33,7 @@ def test_training_teaches_the_task_and_the_folder_brings_it(trained):
         *("adapter_config.json", "adapter_model.safetensors"),
         *("report/report.html", "report/report.json", "schemadecode.json"),
     ]
+    assert len({(trained / name).stat().st_mode for name in files(trained)}) == 1
 
 
 @pytest.mark.slow
