@@ -18,6 +18,10 @@ def pytest_collection_finish():
     gc.freeze()  # or each full collection walks all that torch and transformers have defined
 
 
+def pytest_unconfigure():
+    gc.unfreeze()  # or Triton reports leaks below the summary
+
+
 @pytest.fixture(scope="session")
 def tokenizer():
     return make_tokenizer()
