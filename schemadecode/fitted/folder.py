@@ -13,6 +13,7 @@ from ..schema.load.schema_text import SchemaText
 from .promise import Checked
 
 FILE = "schemadecode.json"
+ADAPTER_FILES = ("adapter_config.json", "adapter_model.safetensors")
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,7 +21,7 @@ from ..batch.task import PathLike
 from ..checks import check_choice, check_count, check_names, check_number
 from ..errors import InputError, SettingsError
 from ..evaluation.report.tables import Report
-from ..fitted.folder import Fitted, read_fitted
+from ..fitted.folder import ADAPTER_FILES, Fitted, read_fitted
 from ..identity import model_identity, schema_identity
 from ..keywords import FitKeywords
 from ..models.llama_cpp.loading import is_gguf
@@ -31,7 +31,7 @@ from ..storage import digest
 from .labels import Label, by_text, read_labels, split, unquoted_labels
 from .report import printed, write_report
 from .stages import Stages, request_of
-from .workspace import ADAPTER_FILES, REPORT, workspace
+from .workspace import REPORT, workspace
 
 _log = logging.getLogger(__name__)
 

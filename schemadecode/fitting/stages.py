@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ..decoding.evidence.scorer import shipped
 from ..engine import runtime_of
-from ..fitted.folder import Fitted
+from ..fitted.folder import ADAPTER_FILES, Fitted
 from ..request import Request, parse_request
 from ..runtime import Runtime
 from .course import Course
@@ -17,7 +17,7 @@ from .examples import chosen_examples
 from .labels import Label, Parts
 from .report import f1_of
 from .scoring import Outcome, checked_values, fitted_scale, fitted_weights, outcomes_of, rescaled
-from .workspace import ADAPTER_FILES, Workspace
+from .workspace import Workspace
 
 _USUAL_EXAMPLES, _CHOSEN_EXAMPLES = 4, 12
 _MOST_RUN_AGAIN = 100  # training rows, in search of disputed labels

@@ -20,10 +20,11 @@ from tqdm import tqdm
 from .. import storage
 from ..devices import capabilities
 from ..errors import ModelError
+from ..fitted.folder import ADAPTER_FILES
 from ..models.transformers.loading import load_module
 from .course import Course
 from .passes import Passes
-from .workspace import ADAPTER_FILES, Workspace
+from .workspace import Workspace
 
 _RANK, _ALPHA = 16, 32
 _RATE, _WIDTH = 1e-3, 576  # at this hidden size; a wider model takes a smaller one

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,9 +11,8 @@ from typing import NamedTuple
 
 from .. import storage
 from ..errors import SettingsError, StorageError
-from ..fitted.folder import FILE
+from ..fitted.folder import ADAPTER_FILES, FILE
 
-ADAPTER_FILES = ("adapter_config.json", "adapter_model.safetensors")
 REPORT = "report"
 
 
@@ -27,17 +27,14 @@ def workspace(output: Path, identity: str) -> Iterator[Workspace]:
     output = output.resolve()
     home = output.with_name(output.name + ".fitting")
     old, scratch = home / "old", home / identity
+    # Before the lock, whose file would be left beside somebody else's folder.
+    is_empty = not os.path.exists(output) or (os.path.isdir(output) and not any(output.glob("*")))
+    if not is_empty and not os.path.exists(output / FILE):
+        raise SettingsError(f"{output} exists, and is not a fitted folder: choose another output")
     with storage.locked(output):
         try:
             if old.exists() and not output.exists():  # a fit was killed between its two renames
                 old.rename(output)
-            is_ours = (
-                not output.exists()
-                or (output / FILE).exists()
-                or (output.is_dir() and not any(output.iterdir()))
-            )
-            if not is_ours:
-                raise SettingsError(f"{output} exists, and is not a fitted folder: choose another output")
             _move_others(old, output)
             for stale in (each for each in home.glob("*") if each != scratch):
                 shutil.rmtree(stale)

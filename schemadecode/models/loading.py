@@ -6,7 +6,8 @@ import os
 from typing import Any
 
 from ..checks import check_choice
-from ..fitted.folder import read_fitted
+from ..errors import ModelError
+from ..fitted.folder import ADAPTER_FILES, read_fitted
 from .llama_cpp.loading import is_gguf, load_gguf
 from .protocol import Model
 from .transformers import loading
@@ -21,6 +22,9 @@ def load_model(
 ) -> Model:
     if (fitted := read_fitted(model)) and not fitted.has_adapter:
         model = fitted.base
+    for name in ADAPTER_FILES if fitted and fitted.has_adapter else ():
+        if not os.path.exists(os.path.join(model, name)):
+            raise ModelError(f"the fitted folder {os.fspath(model)} has lost its {name}")
     if not is_gguf(model):
         return loading.load_model(model, device, dtype, revision, trust_remote_code)
     check_choice("trust_remote_code", trust_remote_code, True, False)

@@ -1,15 +1,17 @@
 import json
 import logging
+import shutil
 
 import pytest
 import torch
 from transformers import AutoModelForCausalLM
 
-from schemadecode import Engine, InputError, SettingsError, extract, fit, generate_json
+from schemadecode import Engine, InputError, ModelError, SettingsError, extract, fit, generate_json
 from schemadecode.engine import runtime_of
 from schemadecode.fitting import training
 from schemadecode.fitting.course import Course
 from schemadecode.fitting.passes import Passes
+from tests.conftest import ROOT
 from tests.fitting.conftest import PET, pets, written
 from tests.samples import record
 from tests.server.live import as_format, serving
@@ -188,3 +190,25 @@ def test_a_ray_job_takes_the_folder(trained):
     assert [(row["value"], row.get("needs_review")) for row in on_ray] == [
         (row["value"], row.get("needs_review")) for row in here
     ]
+
+
+def test_a_refused_output_leaves_nothing_behind(tmp_path):
+    (tmp_path / "notes").mkdir()
+    (tmp_path / "notes" / ".draft").touch()
+    with pytest.raises(SettingsError, match="not a fitted folder"):
+        fit(pets(12), schema=PET, output=tmp_path / "notes")
+    assert [path.name for path in tmp_path.iterdir()] == ["notes"]
+
+
+def test_pairs_are_labelled_rows(model_folder, tmp_path):
+    rows, settings = pets(6), {"schema": PET, "model": model_folder, "train": False, "progress": False}
+    fit(rows, output=tmp_path / "rows", **settings)
+    fit([(row["text"], row["expected"]) for row in rows], output=tmp_path / "pairs", **settings)
+    assert files(tmp_path / "pairs")["schemadecode.json"] == files(tmp_path / "rows")["schemadecode.json"]
+
+
+@pytest.mark.parametrize("name", ["adapter_config.json", "adapter_model.safetensors"])
+def test_a_folder_that_has_lost_a_file_names_it(name, tmp_path):
+    shutil.copytree(ROOT / "tests/stored/fitted-1", tmp_path / "pets", ignore=shutil.ignore_patterns(name))
+    with pytest.raises(ModelError, match=f"has lost its {name}"):
+        Engine(tmp_path / "pets")

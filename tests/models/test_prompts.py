@@ -134,6 +134,18 @@ def test_an_adapters_folder_loads(model_folder, tokenizer, tmp_path):
         assert engine.generate(TEXT, max_tokens=20) == plain
 
 
+def test_a_missing_folder_or_file_is_named_and_not_looked_for_on_the_hub(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ModelError, match=r"gone': it is neither a folder here nor a name on the hub"):
+        Engine(tmp_path / "gone")
+    peft.LoraConfig(base_model_name_or_path=str(tmp_path / "gone")).save_pretrained("adapter")
+    with pytest.raises(ModelError, match=r"adapter_model\.safetensors, are missing"):
+        Engine("adapter")
+    (tmp_path / "adapter" / "adapter_model.safetensors").touch()
+    with pytest.raises(ModelError, match=r"its base model '.*gone' is neither a folder"):
+        Engine("adapter")
+
+
 def test_a_models_own_code_runs_only_if_it_is_trusted(model, tokenizer, tmp_path, monkeypatch):
     monkeypatch.setattr("transformers.dynamic_module_utils.HF_MODULES_CACHE", str(tmp_path / "modules"))
     monkeypatch.syspath_prepend(tmp_path / "modules")

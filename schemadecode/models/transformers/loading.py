@@ -121,7 +121,9 @@ def _from_name(
 
     _log.info("Loading %s%s", name, "" if os.path.isdir(name) else " (the first run downloads it)")
     try:
-        base = _adapted_model(name, hub)
+        _check_name(name, "it")
+        if base := _adapted_model(name, hub):
+            _check_name(base, f"its base model {base!r}")
         base_hub = hub._replace(revision=None) if base else hub
         config = AutoConfig.from_pretrained(base or name, **base_hub._asdict())
         _check_decoder(config)
@@ -144,6 +146,16 @@ def _from_name(
     if base and not _file(name, "tokenizer_config.json", hub):
         return module, load_tokenizer(base, base_hub)
     return module, load_tokenizer(name, hub)
+
+
+def _check_name(name: str, subject: str) -> None:
+    from huggingface_hub.utils import validate_repo_id
+
+    if not os.path.isdir(name):
+        try:
+            validate_repo_id(name)
+        except ValueError:
+            raise ModelError(f"{subject} is neither a folder here nor a name on the hub") from None
 
 
 def _merged(module: Any, adapter: str, hub: _Hub) -> Any:
@@ -170,6 +182,9 @@ def _loader_for(config: Any) -> Any:
 def _adapted_model(name: str, hub: _Hub) -> str | None:
     """The model that `name` is an adapter of, if it holds no model of its own."""
     settings = None if _file(name, "config.json", hub) else _file(name, "adapter_config.json", hub)
+    if settings and os.path.isdir(name) and not any(Path(name).glob("adapter_model.*")):
+        # peft would look for the folder's name on the hub.
+        raise ModelError("the adapter's weights, adapter_model.safetensors, are missing")
     return json.loads(Path(settings).read_bytes())["base_model_name_or_path"] if settings else None
 
 
