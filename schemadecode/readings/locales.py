@@ -12,6 +12,9 @@ from .reading import DAY_IS_FIRST, POINT_IS_DECIMAL
 # Whose months are known with no locale. An earlier language has the last word on an abbreviation.
 _LANGUAGES = "en es fr de it pt nl id sv da nb fi pl cs ro hu tr el ru uk ar he hi ms".split()  # noqa: SIM905
 _MOST_IN_WORDS = 100
+# Common ones that CLDR lacks, or has only for some locales.
+_MORE_SCALES = {"bn": 9, "billions": 9, "mn": 6, "mio": 6, "mrd": 9}
+_MORE_SCALES |= {"lakh": 5, "lakhs": 5, "crore": 7, "crores": 7}
 
 
 def conventions(name: str) -> dict[str, bool]:
@@ -33,6 +36,23 @@ def months(name: str | None) -> dict[str, int]:
         ):
             found |= {word.casefold().removeprefix("de ").rstrip("."): month for month, word in names.items()}
     return {word: month for word, month in found.items() if not any(map(str.isdigit, word))}
+
+
+@lru_cache(16)
+def scale_words(name: str | None) -> dict[str, int]:
+    """Words such as `million`, in lower case, with their powers of ten."""
+    found = {}
+    for language in reversed([name] * bool(name) + _LANGUAGES):
+        widths = parse_locale(language).compact_decimal_formats.values()
+        for size, form in (each for width in widths for forms in width.values() for each in forms.items()):
+            word = form.suffix[0].strip(" \xa0\u202f\u200f'.").casefold()
+            # A short word may be a unit, or mean something else in the document's language.
+            least = 5 if language != name else 3 if word.isascii() else 1
+            if form.pattern.count("0") == 1 and len(word) >= least:
+                found[word] = len(size) - 1
+        if language == "en":
+            found |= _MORE_SCALES
+    return found
 
 
 @lru_cache(16)

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import regex
 
-from .locales import number_words
+from .locales import number_words, scale_words
 from .reading import POINT_IS_DECIMAL, Reading
 
 _MOST_CHARACTERS = 48  # in one number
@@ -24,6 +24,7 @@ _BEFORE = regex.compile(
 _AFTER = regex.compile(
     rf"(?P<percent>\p{{Zs}}?[%\u066a])?(?:(?P<close>(?:\p{{Zs}}?\p{{Sc}})?\))|(?P<minus>{_MINUS}(?!\S)))?"
 )
+_LETTERS = {"k": 3, "m": 6, "b": 9}
 _REACH = 12  # characters round a number in which its sign is looked for
 
 
@@ -34,14 +35,17 @@ def numbers_in(source: str, locale: str | None) -> Iterator[Reading]:
         meanings = _meanings(match[0])
         for value, mark_says in meanings:
             assumes = None if mark_says is None else (POINT_IS_DECIMAL, mark_says)
-            yield from _signed(source, Reading(match.span(), value, (), (), assumes, len(meanings) > 1))
+            plain = Reading(match.span(), value, (), (), assumes, len(meanings) > 1)
+            for each in _with_scale(source, plain, locale):
+                yield from _signed(source, each)
         for part in () if meanings else regex.finditer(r"\d+", match[0]):  # a date, a version or a list
             span = match.start() + part.start(), match.start() + part.end()
             yield _spelled(Reading(span, Decimal(part[0]), (), (part[0],)))
     words = number_words(locale)
     for match in _in_words(locale).finditer(source):
         if (number := words.get(match[0].replace("-", " ").casefold())) is not None:
-            yield _spelled(Reading(match.span(), Decimal(number), (), (match[0],)))
+            for each in _with_scale(source, Reading(match.span(), Decimal(number), ()), locale):
+                yield _spelled(each._replace(forms=(source[slice(*each.span)],)))
 
 
 def _meanings(text: str) -> list[tuple[Decimal, bool | None]]:
@@ -68,6 +72,28 @@ def _is_grouped(groups: list[str], marks: list[str]) -> bool:
     is_even = len(last) == 3 and {len(group) for group in middle} in (set(), {2}, {3})
     return (
         is_even and 0 < len(first) < 4 and int(first[0]) > 0 and len(set(marks)) == 1 and marks[0] != "\u066b"
+    )
+
+
+def _with_scale(source: str, plain: Reading, locale: str | None) -> Iterator[Reading]:
+    """The number by itself, which a field may want in millions, and then with a scale that follows it."""
+    yield plain
+    start, end = plain.span
+    if match := _scale(locale).match(source, end):
+        word = (match["word"] or match["letter"] or "").casefold()
+        power = int(match["power"]) if match["power"] else _LETTERS.get(word) or scale_words(locale).get(word)
+        if power:
+            yield plain._replace(span=(start, match.end()), value=Decimal(plain.value).scaleb(power))
+
+
+@lru_cache(16)
+def _scale(locale: str | None) -> regex.Pattern[str]:
+    # Only beside a currency is 5m not five metres.
+    letter = rf"(?<=\d)(?:k|(?<={_CURRENCY}[\d.,]{{1,12}})[KmMbB]|[KmMbB](?=\p{{Zs}}?\p{{Sc}}))"
+    return regex.compile(
+        rf"(?:\p{{Zs}}?(?P<word>(?i:\L<words>))|(?P<letter>{letter})|[eE](?P<power>[-+]?\d\d?))"
+        r"(?![\d\p{Latin}\p{Cyrillic}\p{Greek}]|[.,]\d)",
+        words=list(scale_words(locale)),
     )
 
 

@@ -36,10 +36,36 @@ def read(text, locale=None, kind="numbers", taught=None):
         ("Twenty-one crates", "Twenty-one", "21"),
         ("about .5 kg", ".5", "0.5"),
         ("250mg", "250", "250"),
+        ("some 3 million people", "3 million", "3000000"),
+        ("some 3 million people", "3", "3"),
+        ("Two Thousand crates", "Two Thousand", "2000"),
+        ("raised $2.5k.", "2.5k", "2500"),
+        ("a loss of (£1.2m)", "(£1.2m)", "-1200000"),
+        ("USD 4B", "4B", "4000000000"),
+        ("1,5 Mio. €", "1,5 Mio", "1500000"),
+        ("2 millones de pesos", "2 millones", "2000000"),
+        ("Rs 12 lakh", "12 lakh", "1200000"),
+        ("about 6.02e23", "6.02e23", "6.02e23"),
+        ("1.5E-4 mol", "1.5E-4", "0.00015"),
     ],
 )
 def test_numbers(text, passage, value):
     assert read(text)[passage] == Decimal(value)
+
+
+@pytest.mark.parametrize(
+    "text", ["5m tall", "5 mi", "5 bin bags", "flat 5B", "5km", "5 millionaires", "5e4f1"]
+)
+def test_a_unit_or_a_word_is_no_scale(text):
+    assert max(read(text).values()) == 5
+
+
+@pytest.mark.parametrize(
+    ("text", "locale", "value"),
+    [("5 mil", "es", 5e3), ("5 mil millones", "es", 5e9), ("5 billions", "fr", 5e12), ("5万円", "ja", 5e4)],
+)
+def test_a_locale_brings_its_own_scales(text, locale, value):
+    assert max(read(text, locale).values()) == value
 
 
 @pytest.mark.parametrize("text", ["pages 3-5", "A-5", "2025-02-12", "often, someone"])
