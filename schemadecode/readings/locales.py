@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import lru_cache
 
 from babel.numbers import get_decimal_symbol
@@ -56,14 +57,16 @@ def scale_words(name: str | None) -> dict[str, int]:
 
 
 @lru_cache(16)
-def number_words(name: str | None) -> dict[str, int]:
+def number_words(name: str | None, are_ordinal: bool = False) -> dict[str, int]:
     """In English, and in the locale's language."""
-    from unicode_rbnf import RbnfEngine
+    from unicode_rbnf import FormatPurpose, RbnfEngine
+    from unicode_rbnf.engine import RbnfError
 
-    found = {}
+    found, purpose = {}, FormatPurpose.ORDINAL if are_ordinal else FormatPurpose.CARDINAL
     for language in {"en", parse_locale(name or "en").language} & {*RbnfEngine.get_supported_languages()}:
         engine = RbnfEngine.for_language(language)
         for number in range(_MOST_IN_WORDS + 1):
-            for word in engine.format_number(number).text_by_ruleset.values():
-                found[word.replace("\xad", "").replace("-", " ").casefold()] = number
+            with suppress(ValueError, RbnfError):  # CLDR has no ordinals for some languages
+                for word in engine.format_number(number, purpose).text_by_ruleset.values():
+                    found[word.replace("\xad", "").replace("-", " ").casefold()] = number
     return found

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import lru_cache
@@ -15,6 +16,11 @@ _MOST_CHARACTERS = 48  # in one number
 _DECIMAL_MARKS = {".": True, ",": False, "\u066b": None}  # and what each says of the convention
 _GLUED = regex.compile(r"(?:(?<![\w.])\.)?\d++(?:[.,'\u2019\u066b\u066c]\d++)*+")
 _SPACED = regex.compile(r"(?<![\d.,])\d{1,3}(?:\p{Zs}\d{3}(?!\d)){1,8}(?:[.,]\d++)?")
+# Only the denominators of measures, since 4/5 is as often a rating and 3/12 a date.
+_FRACTION = regex.compile(
+    r"(?<![\d/.,])(?:(?P<whole>\d{1,4})[\p{Zs}-]?)??"
+    r"(?:(?P<sign>[\xbc-\xbe\u2150-\u215e])|(?<!\d)(?P<over>\d\d?)[/\u2044](?P<under>[2348]|16)(?![\d/]))"
+)
 _MARK = regex.compile(r"(\D)")
 _MINUS = r"[-\u2212\u2013]"
 _CURRENCY = r"(?:\p{Lu}{0,3}\p{Sc}|\b(?:\p{Lu}{3}|Rp|Rs|RM|kr)\.?)\p{Zs}?"
@@ -41,11 +47,21 @@ def numbers_in(source: str, locale: str | None) -> Iterator[Reading]:
         for part in () if meanings else regex.finditer(r"\d+", match[0]):  # a date, a version or a list
             span = match.start() + part.start(), match.start() + part.end()
             yield _spelled(Reading(span, Decimal(part[0]), (), (part[0],)))
+    yield from _fractions(source)
     words = number_words(locale)
     for match in _in_words(locale).finditer(source):
         if (number := words.get(match[0].replace("-", " ").casefold())) is not None:
             for each in _with_scale(source, Reading(match.span(), Decimal(number), ()), locale):
                 yield _spelled(each._replace(forms=(source[slice(*each.span)],)))
+
+
+def _fractions(source: str) -> Iterator[Reading]:
+    for match in _FRACTION.finditer(source, overlapped=True):
+        sign = match["sign"]
+        part = unicodedata.numeric(sign) if sign else int(match["over"]) / int(match["under"])
+        if 0 < part < 1:
+            value = int(match["whole"] or 0) + Decimal(str(round(part, 4)))
+            yield from _signed(source, Reading(match.span(), value, ()))
 
 
 def _meanings(text: str) -> list[tuple[Decimal, bool | None]]:

@@ -44,6 +44,11 @@ def read(text, locale=None, kind="numbers", taught=None):
         ("USD 4B", "4B", "4000000000"),
         ("1,5 Mio. €", "1,5 Mio", "1500000"),
         ("2 millones de pesos", "2 millones", "2000000"),
+        ("add 1/2 cup", "1/2", "0.5"),
+        ("add 1 1/2 cups", "1 1/2", "1.5"),
+        ("a 2-11/16 in bolt", "2-11/16", "2.6875"),
+        ("add 2½ cups", "2½", "2.5"),
+        ("add ⅓ cup", "⅓", "0.3333"),
         ("Rs 12 lakh", "12 lakh", "1200000"),
         ("about 6.02e23", "6.02e23", "6.02e23"),
         ("1.5E-4 mol", "1.5E-4", "0.00015"),
@@ -85,6 +90,19 @@ def test_a_hyphen_is_no_sign_and_part_of_a_word_no_number(text):
         ("5 de enero de 2020", "2020-01-05"),
         ("1er août 2020", "2020-08-01"),
         ("07-Feb-24", "2024-02-07"),
+        ("3\xa0February\xa02026", "2026-02-03"),
+        ("3 February\r\n2026", "2026-02-03"),
+        ("February  3,  2026", "2026-02-03"),
+        ("5 Mar '24", "2024-03-05"),
+        ("5 Mar 24", "2024-03-05"),
+        ("03FEB2026", "2026-02-03"),
+        ("03FEB26", "2026-02-03"),
+        ("2026-Feb-03", "2026-02-03"),
+        ("20250212", "2025-02-12"),
+        ("3rd day of February, 2026", "2026-02-03"),
+        ("twenty-first of May 2026", "2026-05-21"),
+        ("9:10\u202fPM", "21:10:00"),
+        ("3 May 2024 at noon", "2024-05-03T12:00:00"),
         ("9:10 pm", "21:10:00"),
         ("12 a.m.", "00:00:00"),
         ("14h30", "14:30:00"),
@@ -96,7 +114,24 @@ def test_dates_and_times(text, value):
     assert read(f"It says {text} here", kind="dates")[text] == value
 
 
-@pytest.mark.parametrize("text", ["31.02.2021", "version 1.2.3", "10.0.0.12", "25:61", "45 May 2020"])
+@pytest.mark.parametrize("locale", ["pl", "ta", "zh", "sw"])
+def test_a_language_needs_no_ordinals(locale):
+    assert read("the first of May 2026", locale, "dates") == {"first of May 2026": "2026-05-01"}
+
+
+def test_a_number_beside_a_date_does_not_hide_it():
+    assert read("Room 12\nMay 5, 2020", kind="dates")["May 5, 2020"] == "2020-05-05"
+    assert read("In 2019, on 2 Jan 2019 and 5 May 12 men came", kind="dates")["5 May"] == "2019-05-05"
+
+
+@pytest.mark.parametrize("text", ["rated 4/5", "on 1/2/2024", "open 24/7", "on 12/4"])
+def test_what_is_no_fraction(text):
+    assert all(value % 1 == 0 for value in read(text).values())
+
+
+@pytest.mark.parametrize(
+    "text", ["20251399", "31.02.2021", "version 1.2.3", "10.0.0.12", "25:61", "45 May 2020"]
+)
 def test_what_is_no_date(text):
     assert read(text, kind="dates") == {}
 

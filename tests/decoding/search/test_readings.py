@@ -63,6 +63,8 @@ def test_a_copied_passage_gives_its_value_and_its_span(tokenizer, real_tokenizer
         (int, "some 3 million people", "3", 3),
         (int, "raised $2.5k", "$2.5k", 2500),
         (float, "about 1e3", "1e3", 1000.0),
+        (float, "add 1 1/2 cups", "1 1/2", 1.5),
+        (dt.date, "by 3 May\n2024", '"3 May 2024"', dt.date(2024, 5, 3)),
         (float, "a loss of (12.50)", "(12.50)", -12.5),
         (Decimal, "1 234,56 €", "1 234,56 €", Decimal("1234.56")),
         (Decimal, "1.234,50 €", '"1.234,50"', Decimal("1234.50")),
