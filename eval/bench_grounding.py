@@ -5,6 +5,7 @@
     python eval/bench_grounding.py copies            one long value that belongs in several fields
     python eval/bench_grounding.py binding           a source of 100,000 characters, over one of 10,000
     python eval/bench_grounding.py readings          the same, for finding its numbers and dates
+    python eval/bench_grounding.py readings-share DATA   the bills, with readings and without
     python eval/bench_grounding.py growth            500 fields or items, over 50
     python eval/bench_grounding.py long              a document of a million characters, over one of 100,000
 
@@ -171,6 +172,23 @@ def readings(given: argparse.Namespace) -> Iterator[Row]:
         }
 
 
+def readings_share(given: argparse.Namespace) -> Iterator[Row]:
+    def unread(schema: Row) -> Row:
+        kinds = {*schema["type"]} if isinstance(schema.get("type"), list) else {str(schema.get("type"))}
+        return schema | {"x-quote": False} if kinds & {"integer", "number"} else schema
+
+    rows, settings = labelled(given, "bills")
+    text = settings.pop("schema").read_bytes()
+    for name, hook in (("without", unread), ("with readings", None)):
+        # A new engine, whose cache has seen no row.
+        engine, schema = Engine(given.model, dtype=given.dtype), json.loads(text, object_hook=hook)
+        job = partial(extract, model=engine, schema=schema, grounded=True, **settings)
+        job(["TOTAL 1.000"])
+        summary, seconds = timed(partial(job, rows))
+        tokens = sum(row["output_tokens"] for row in summary.to_rows())
+        yield {"run": name, "seconds": round(seconds, 1), "tokens": tokens}
+
+
 def growth(given: argparse.Namespace) -> Iterator[Row]:
     tokenizer = AutoTokenizer.from_pretrained(given.model)
     sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 1, "num_attention_heads": 1}
@@ -220,7 +238,7 @@ def long(given: argparse.Namespace) -> Iterator[Row]:
 def main() -> None:
     parts = {
         part.__name__.replace("_", "-"): part
-        for part in (accuracy, chunks, copies, binding, readings, growth, long)
+        for part in (accuracy, chunks, copies, binding, readings, readings_share, growth, long)
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=parts)
@@ -238,7 +256,7 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="a folder for the rows that `accuracy` writes")
     parser.add_argument("--characters", type=int, default=10_000, help="scales `binding` and `long`")
     given = parser.parse_args()
-    if given.part in ("accuracy", "chunks") and not given.data:
+    if given.part in ("accuracy", "chunks", "readings-share") and not given.data:
         parser.error(f"{given.part} needs the folder of the data")
     for figures in parts[given.part](given):
         print(json.dumps(figures), flush=True)
