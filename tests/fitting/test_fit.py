@@ -60,6 +60,9 @@ def test_a_job_and_the_server_list_the_same_values_for_review(trained, tmp_path,
             (choice,) = reply.json()["choices"]
             assert json.loads(choice["message"]["content"]) == rows[0]["value"]
             assert choice["schemadecode"]["needs_review"] == rows[0].get("needs_review", [])
+        response = live.client.responses.create(model="tiny", input=TEXTS[0], extra_body={"max_error": 0.2})
+        assert json.loads(response.output_text) == rows[0]["value"]
+        assert response.schemadecode["needs_review"] == rows[0].get("needs_review", [])
         refused = live.post(messages=[{"role": "user", "content": "x"}], max_error=0.2, temperature=1)
         assert (refused.status_code, refused.json()["error"]["param"]) == (400, "max_error")
     source = written(tmp_path / "new.jsonl", [{"text": each} for each in TEXTS])

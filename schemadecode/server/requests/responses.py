@@ -109,12 +109,13 @@ def parse_response_body(body: bytes) -> tuple[ChatRequest, dict[str, Any], list[
     messages, origins = _messages(given)
     chat = {
         "messages": messages,
-        "response_format": _nested(given.text.format, "json_schema"),
         "max_completion_tokens": given.max_output_tokens,
         "reasoning_effort": given.reasoning.effort,
         "tools": [_tool(tool, index) for index, tool in enumerate(given.tools)],
         "tool_choice": _tool_choice(given.tool_choice),
     }
+    if "format" in given.text.model_fields_set:  # with none, a fitted model brings its own
+        chat["response_format"] = _nested(given.text.format, "json_schema")
     request = parse_fields((given.model_extra or {}) | chat)
     repeated = given.model_dump(include={"instructions", "text", "max_output_tokens", "tools", "tool_choice"})
     return (
