@@ -172,8 +172,8 @@ def gauge(
 @app.command()
 @with_generation_options
 def explain(
-    schema: options.Schema,
     prompt: Annotated[str | None, Argument()] = None,
+    schema: options.SchemaOrFitted = None,
     model: options.Model = DEFAULT_MODEL,
     instruction: options.Instruction = None,
     examples: options.Examples = None,

@@ -30,7 +30,6 @@ APP_SETTINGS: dict[str, Any] = {
 SCHEMA_HELP = "A JSON or YAML file, JSON text, a ready-made schema's name, or a type as module:Class."
 PENALTY_HELP = "The repetition factor, other terms, or both: 1.3,frequency=0.3,dry_multiplier=0.8"
 
-Schema = Annotated[str, Option(help=SCHEMA_HELP)]
 SchemaOrFitted = Annotated[str | None, Option(help=f"{SCHEMA_HELP}  [default: a fitted model's]")]
 Model = Annotated[str, Option(help="A hub name, a folder or a GGUF file.")]
 Device = Annotated[str | None, Option(help="Such as cpu or cuda:0.  [default: the best one here]")]

@@ -34,7 +34,7 @@ _CANDIDATES = 8
 
 
 def explain(
-    schema: Any,
+    schema: Any = None,
     prompt: Prompt = None,
     model: Any = DEFAULT_MODEL,
     *,
