@@ -74,7 +74,9 @@ def _summary(before: list[Outcome], after: list[Outcome]) -> list[Row]:
         rates = {name: with_intervals(each)["f1"] for name, each in own.items()}
         return {"field": field or "all", "labelled": total(own["after"]).expected, **rates}
 
-    return [row(None), *map(row, filter(None, by_field([each.case for each in before + after])))]
+    # A field that no label fills has no F1 of its own. What the model put there still counts in the whole.
+    fields = map(row, filter(None, by_field([each.case for each in before + after])))
+    return [row(None), *(each for each in fields if each["labelled"])]
 
 
 def _promise(fitted: Fitted, rate: float) -> Row:

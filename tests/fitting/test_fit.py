@@ -70,6 +70,8 @@ def test_a_job_and_the_server_list_the_same_values_for_review(trained, tmp_path,
         "extract", source, "--model", trained, "--max-error", 0.2, "--output", tmp_path / "out.jsonl"
     )
     assert (code, f"{24 - doubted} of 24 values" in said) == (0, True)
+    code, shown, _ = cli("eval", "explain", TEXTS[0], "--model", trained)
+    assert (code, rows[0]["value"]["name"] in shown) == (0, True)
 
 
 @pytest.mark.slow
@@ -215,3 +217,13 @@ def test_a_folder_that_has_lost_a_file_names_it(name, tmp_path):
     shutil.copytree(ROOT / "tests/stored/fitted-1", tmp_path / "pets", ignore=shutil.ignore_patterns(name))
     with pytest.raises(ModelError, match=f"has lost its {name}"):
         Engine(tmp_path / "pets")
+
+
+def test_the_report_has_no_f1_for_a_field_that_no_label_fills(wanting, monkeypatch, tmp_path):
+    engine = wanting('{"name": "Rex", "owner": "Bo"}')
+    monkeypatch.setattr("schemadecode.engine.load_model", lambda *_: runtime_of(engine).model)
+    schema = {"type": "object", "properties": {"name": {"type": "string"}, "owner": {"type": "string"}}}
+    rows = [(f"Rex and Bo {number}", {"name": "Rex"}) for number in range(6)]
+    report = fit(rows, schema=schema, output=tmp_path / "out", model=tmp_path, train=False, progress=False)
+    assert [each["field"] for each in report["summary"]] == ["all", "/name"]
+    assert report["summary"][0]["after"] != report["summary"][1]["after"]
