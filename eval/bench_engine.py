@@ -9,7 +9,6 @@ import argparse
 import json
 import resource
 import statistics
-import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -19,6 +18,7 @@ from typing import Any
 
 import torch
 import transformers
+from bench_scale import in_new_process
 
 from schemadecode import Engine
 
@@ -81,32 +81,22 @@ def prefix(given: argparse.Namespace) -> dict[str, Any]:
 
 
 def memory(given: argparse.Namespace) -> dict[str, Any]:
-    peaks = {
-        way: in_process(["peak", way, "--model", given.model])["megabytes"] for way in ("apart", "together")
-    }
+    peaks = {way: in_new_process(peak_megabytes, given.model, way) for way in ("apart", "together")}
     return {"peak megabytes": peaks}
 
 
-def peak(given: argparse.Namespace) -> dict[str, Any]:
-    engine = Engine(given.model)
+def peak_megabytes(model: str, way: str) -> int:
+    engine = Engine(model)
     short = [f"{number} crates left the pier. " * 6 for number in range(63)]
     long = " ".join(f"Crate {100 + number} left the pier." for number in range(300))
-    for prompts in [[long, *short]] if given.files == ["together"] else [[long], short]:
+    for prompts in [[long, *short]] if way == "together" else [[long], short]:
         list(engine.generate_many("review", prompts, max_tokens=48))
-    return {
-        "megabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        // (1024 ** (1 + (sys.platform == "darwin")))
-    }
-
-
-def in_process(arguments: list[str]) -> dict[str, Any]:
-    run = subprocess.run([sys.executable, __file__, *arguments], stdout=subprocess.PIPE, check=True)
-    return json.loads(run.stdout)
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // (1024 ** (1 + (sys.platform == "darwin")))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parts = {part.__name__: part for part in (threads, prefix, memory, peak)}
+    parts = {part.__name__: part for part in (threads, prefix, memory)}
     parser.add_argument("part", choices=parts)
     parser.add_argument("files", nargs="*")
     parser.add_argument("--model", default=MODEL)

@@ -10,17 +10,17 @@ python eval/bench_scale.py [--rows 10000 100000] [--readers]
 import argparse
 import json
 import multiprocessing
-import os
 import random
 import resource
-import subprocess
-import sys
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
 SCHEMA = {"type": "array", "items": {"type": "boolean"}, "minItems": 2, "maxItems": 2}
+# Read once, since spawning a process fixes the default. Only run_quick.py has chosen one.
+_START = multiprocessing.get_start_method(allow_none=True) or "spawn"
 FORMATS = [
     *("jsonl", "json", "csv", "tsv", "parquet", "feather", "arrows", "xlsx"),
     *("jsonl.gz", "jsonl.bz2", "jsonl.xz", "jsonl.zst", "shards", "generator"),
@@ -46,19 +46,20 @@ def run(folder: Path, rows: int) -> dict[str, float]:
         file.writelines(
             json.dumps({"id": f"crate-{row}", "text": f"crate {row}"}) + "\n" for row in range(rows)
         )
-    command = [
-        sys.executable,
-        "-m",
-        "schemadecode",
-        "extract",
-        folder / "in.jsonl",
-        "--model",
-        folder / "model",
-    ]
-    command += ["--schema", json.dumps(SCHEMA), "--output", folder / f"{rows}.jsonl", "--no-progress"]
-    _, status, usage = os.wait4(subprocess.Popen(command).pid, 0)
-    if status:
-        sys.exit("the job failed")
+    command = ["extract", folder / "in.jsonl", "--model", folder / "model", "--schema", json.dumps(SCHEMA)]
+    command += ["--output", folder / f"{rows}.jsonl", "--no-progress"]
+    return in_new_process(usage_of, list(map(str, command)))
+
+
+def usage_of(command: list[str]) -> dict[str, float]:
+    from schemadecode.cli import main
+
+    try:
+        main(command)
+    except SystemExit as stop:
+        if stop.code:
+            raise RuntimeError("the job failed") from None
+    usage = resource.getrusage(resource.RUSAGE_SELF)
     return {"seconds": usage.ru_utime + usage.ru_stime, "peak_memory": usage.ru_maxrss}
 
 
@@ -111,8 +112,8 @@ def read_input(path: Path, rows: int) -> int:
 
 def in_new_process(function: Callable[..., Any], *arguments: Any) -> Any:
     """A process starts with its parent's peak memory, so this one must stay small."""
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        return pool.apply(function, arguments)
+    with ProcessPoolExecutor(1, multiprocessing.get_context(_START)) as pool:
+        return pool.submit(function, *arguments).result()
 
 
 def compare_readers(formats: list[str], sizes: list[int]) -> None:
@@ -137,7 +138,7 @@ def main() -> None:
         compare_readers(given.readers or FORMATS, sizes)
         return
     with tempfile.TemporaryDirectory() as name:
-        save_model(Path(name) / "model")
+        in_new_process(save_model, Path(name) / "model")
         run(Path(name), 1)  # the kernel may have to be compiled
         idle, small, large = (run(Path(name), rows) for rows in (2, *sizes))
     ratios = {

@@ -72,6 +72,7 @@ def quick(name: str, line: str, folder: Path, server: Path | None) -> list[str]:
 def execute(words: list[str], log: Path) -> None:
     """In a process of its own."""
     os.chdir(log.parent)
+    multiprocessing.set_start_method("fork", force=True)  # so that its own processes import nothing again
     with log.open("w") as file:
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
