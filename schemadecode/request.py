@@ -61,6 +61,14 @@ class Request:
         self.worked_examples  # noqa: B018
         return compile_cached(self.schema, self.options)
 
+    @property
+    def asks_for_locale(self) -> bool:
+        """A fitted folder's own locale is not asked for by a caller who turns its grounding off."""
+        own = self.fitted.settings if self.fitted else {}
+        if own.get("grounded") and not self.options.grounded and self.settings.locale == own.get("locale"):
+            return False
+        return bool(self.settings.locale)
+
     @cached_property
     def flat(self) -> list[Any]:
         """The schema, as `comparable` takes it."""

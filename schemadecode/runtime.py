@@ -93,7 +93,7 @@ class Runtime:
         with concerning("penalty"):
             check_token_ids(request.settings.penalty, self.vocabulary.size)
         form = self._form(request)
-        if request.settings.locale and not any(each and each.reads for each in (form.document, *form.calls)):
+        if request.asks_for_locale and not any(each and each.reads for each in (form.document, *form.calls)):
             with concerning("locale"):
                 raise SettingsError(
                     "locale has no effect: it needs a number or a date, and grounded=True or x-quote"

@@ -227,3 +227,15 @@ def test_the_report_has_no_f1_for_a_field_that_no_label_fills(wanting, monkeypat
     report = fit(rows, schema=schema, output=tmp_path / "out", model=tmp_path, train=False, progress=False)
     assert [each["field"] for each in report["summary"]] == ["all", "/name"]
     assert report["summary"][0]["after"] != report["summary"][1]["after"]
+
+
+def test_a_folders_locale_does_not_keep_its_grounding_on(model_folder, tmp_path):
+    settings = {"schema": PET, "model": model_folder, "train": False, "progress": False, "locale": "de_DE"}
+    fit(pets(6), output=tmp_path / "pets", max_tokens=60, **settings)
+    engine = Engine(tmp_path / "pets")
+    assert engine.generate(None, TEXTS[0]).spans
+    assert not engine.generate(None, TEXTS[0], grounded=False).spans
+    with pytest.raises(SettingsError, match="locale has no effect"):
+        engine.generate(None, TEXTS[0], grounded=False, locale="fr_FR")
+    with pytest.raises(SettingsError, match="locale has no effect"):
+        fit(pets(6), output=tmp_path / "plain", grounded=False, **settings)
