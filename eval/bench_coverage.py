@@ -14,21 +14,19 @@ import sys
 import time
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from jsonschema import Draft202012Validator, FormatChecker
 from referencing import Registry
 
 from schemadecode import BudgetError, SchemaDecodeError, SchemaWarning
-from schemadecode.engine import runtime_of
+from schemadecode.engine import model_identity, runtime_of
 from schemadecode.evaluation.report.reports import resumable, share
 from schemadecode.evaluation.report.tables import Row, grid
-from schemadecode.identity import model_identity
-from schemadecode.request import parse_request
+from schemadecode.requests.request import parse_request
 from schemadecode.runtime import Prepared, Runtime
 from schemadecode.scheduling.sequence import Sequence
-from schemadecode.settings import DEFAULT_MODEL
+from schemadecode.settings.defaults import DEFAULT_MODEL
 
 COMPILE_SECONDS = 40
 BATCH_SIZE = 32
@@ -77,7 +75,7 @@ def compile_in_time(runtime: Runtime, path: Path, max_tokens: int) -> Prepared |
 def start(runtime: Runtime, prepared: Prepared, prompt_tokens: int) -> Sequence:
     tokens = runtime.model.chat.tokenize(prepared.request.schema.text)[:prompt_tokens]
     shown = b"".join(runtime.vocabulary.pieces[token] for token in tokens).decode(errors="ignore")
-    settings = replace(prepared.request.settings, show_schema=False)
+    settings = prepared.request.settings.but(show_schema=False)
     return runtime.sequence(prepared, [{"role": "user", "content": f"{INSTRUCTION}\n{shown}"}], settings)
 
 

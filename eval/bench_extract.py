@@ -24,7 +24,7 @@ from schemadecode import Engine
 from schemadecode.batch.readers.documents import Reading
 from schemadecode.models.prompts import as_messages
 from schemadecode.schema.comparison import compare
-from schemadecode.settings import DEFAULT_MODEL
+from schemadecode.settings.defaults import DEFAULT_MODEL
 
 MAX_TOKENS = 128
 Chats = list[list[dict[str, str]]]

@@ -23,7 +23,7 @@ from schemadecode import Engine, extract, fit
 from schemadecode.fitted.folder import read_fitted
 from schemadecode.fitted.promise import LEVEL, Checked, Thresholds, threshold
 from schemadecode.schema.comparison import leaf_verdicts, verdicts
-from schemadecode.settings import DEFAULT_MODEL
+from schemadecode.settings.defaults import DEFAULT_MODEL
 
 Row = dict[str, Any]
 SPLITS = 400

@@ -21,8 +21,8 @@ from schemadecode import Engine
 from schemadecode.cli.options import parse_penalty
 from schemadecode.engine import runtime_of
 from schemadecode.evaluation import evaluate_validity
-from schemadecode.request import parse_request
-from schemadecode.settings import DEFAULT_MODEL
+from schemadecode.requests.request import parse_request
+from schemadecode.settings.defaults import DEFAULT_MODEL
 
 PENALTIES = ["1.0", "1.3"]
 

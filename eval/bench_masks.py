@@ -24,7 +24,7 @@ from transformers import AutoTokenizer
 
 from schemadecode import SchemaWarning, compile_schema
 from schemadecode.evaluation.masks import mask_cases, tokens_of
-from schemadecode.settings import DEFAULT_MODEL
+from schemadecode.settings.defaults import DEFAULT_MODEL
 from schemadecode.text.vocabulary import vocabulary_of
 
 PEER_SECONDS = 5

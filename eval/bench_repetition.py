@@ -24,9 +24,9 @@ from matplotlib.figure import Figure
 from schemadecode import Penalty, Result
 from schemadecode.cli.options import parse_penalty
 from schemadecode.engine import runtime_of
-from schemadecode.request import parse_request
+from schemadecode.requests.request import parse_request
 from schemadecode.runtime import Runtime
-from schemadecode.settings import DEFAULT_MODEL
+from schemadecode.settings.defaults import DEFAULT_MODEL
 
 Row = dict[str, Any]
 ITEMS = 20

@@ -25,7 +25,7 @@ from llama_server import running
 from served import served
 
 from schemadecode import Engine
-from schemadecode.settings import DEFAULT_MODEL
+from schemadecode.settings.defaults import DEFAULT_MODEL
 
 MAX_TOKENS = 128
 RATES = ("per_second", "per_processor_second")

@@ -28,7 +28,7 @@ from schemadecode import Engine
 from schemadecode.devices import capabilities, describe
 from schemadecode.models.transformers.products.floats import float_packing
 from schemadecode.models.transformers.products.integers import KERNELS, exact_kernels, largest_weight
-from schemadecode.settings import DEFAULT_MODEL
+from schemadecode.settings.defaults import DEFAULT_MODEL
 
 COPIES_SCHEMA = {
     "type": "object",

@@ -28,7 +28,8 @@ from schemadecode.sampling.penalty import History
 from schemadecode.sampling.picks import Ask, picks_for
 from schemadecode.sampling.row import Row
 from schemadecode.sampling.step import pack_mask
-from schemadecode.settings import Penalty, Sampling
+from schemadecode.settings.parts import Sampling
+from schemadecode.settings.penalty import Penalty
 
 HISTORY, REPETITION, TEMPERATURE = 256, 1.3, 0.8
 

@@ -22,14 +22,13 @@ from matplotlib.ticker import PercentFormatter
 from schemadecode import Penalty
 from schemadecode.decoding.guards.loop_guard import first_loop
 from schemadecode.decoding.result import Result
-from schemadecode.engine import runtime_of
+from schemadecode.engine import model_identity, runtime_of
 from schemadecode.evaluation.metrics.scores import row_tally, with_intervals
 from schemadecode.evaluation.report.reports import resumable, share
 from schemadecode.evaluation.report.tables import Row, grid
-from schemadecode.identity import model_identity
-from schemadecode.request import parse_request
+from schemadecode.requests.request import parse_request
 from schemadecode.runtime import Prepared, Runtime
-from schemadecode.settings import DEFAULT_MODEL
+from schemadecode.settings.defaults import DEFAULT_MODEL
 
 NEUTRAL = {"frequency": 0, "presence": 0, "repetition": 1, "dry_multiplier": 0}
 STRENGTHS = {

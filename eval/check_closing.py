@@ -18,7 +18,7 @@ from transformers import AutoTokenizer, LlamaConfig, LlamaForCausalLM
 from schemadecode.engine import runtime_of
 from schemadecode.evaluation.masks import mask_cases
 from schemadecode.runtime import Runtime
-from schemadecode.settings import DEFAULT_MODEL
+from schemadecode.settings.defaults import DEFAULT_MODEL
 
 
 def random_runtime() -> Runtime:

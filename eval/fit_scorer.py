@@ -24,7 +24,7 @@ from schemadecode.evaluation.metrics.confidence import confidence_measures, scor
 from schemadecode.fitting import regression
 from schemadecode.fitting.regression import Case, Weights, fitted
 from schemadecode.fitting.scoring import judged, values_of
-from schemadecode.request import parse_request
+from schemadecode.requests.request import parse_request
 
 Row = dict[str, Any]
 ROWS_PER_EXAMPLES = 16

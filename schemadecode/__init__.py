@@ -9,6 +9,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from .errors import (
+    AmbiguityWarning,
     BudgetError,
     BudgetWarning,
     GenerationError,
@@ -23,7 +24,7 @@ from .errors import (
     StorageError,
 )
 from .schema.quote import Quote
-from .settings import Penalty
+from .settings.penalty import Penalty
 
 if TYPE_CHECKING:
     from .batch.job import Summary, extract
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from .sampling.reference import apply_penalty
 
 __all__ = [
+    "AmbiguityWarning",
     "AsyncEngine",
     "BudgetError",
     "BudgetWarning",

@@ -12,7 +12,7 @@ from .devices import describe
 from .errors import SchemaDecodeError
 from .models.loading import load_model
 from .models.transformers.random_model import random_model
-from .request import parse_request
+from .requests.request import parse_request
 from .runtime import Runtime
 from .sampling.dispatch import agrees_with_reference, load_kernel
 

@@ -8,26 +8,33 @@ import threading
 import warnings
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from contextlib import aclosing, closing
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 from typing_extensions import Unpack
 
-from .checks import check_choice, check_count
 from .decoding.result import Result, Update, Updates
-from .errors import BudgetWarning, InputError, ModelError, OverruledWarning, SchemaDecodeError, SettingsError
+from .errors import (
+    AmbiguityWarning,
+    BudgetWarning,
+    InputError,
+    ModelError,
+    OverruledWarning,
+    SchemaDecodeError,
+    SettingsError,
+)
 from .fitted.folder import Fitted, read_fitted
-from .identity import model_identity
-from .keywords import Keywords, ModelKeywords, PromptKeywords
+from .models.files import sample_digest, weight_files
 from .models.loading import load_model
 from .models.prompts import Prompt
-from .request import Request, parse_request
+from .requests.request import Request, parse_request
 from .runtime import Prepared, Runtime
 from .scheduling import calls
 from .scheduling.loop import CLOSED
 from .scheduling.sequence import Sequence
-from .settings import DEFAULT_BATCH_SIZE, DEFAULT_MAX_TOKENS, Penalty
+from .settings.checks import Count, Natural, check
+from .settings.defaults import DEFAULT_BATCH_SIZE
+from .settings.keywords import Keywords, ManyKeywords, ModelKeywords
 
 
 class Engine:
@@ -52,14 +59,13 @@ class Engine:
         revision: str | None = None,
         trust_remote_code: bool = False,
     ) -> None:
-        if cache_tokens is not None:
-            check_count("cache_tokens", cache_tokens)
+        check("cache_tokens", cache_tokens, Count | None)
         loaded = load_model(model, device, dtype, revision, trust_remote_code)
         self._open_runtime: Runtime | None = Runtime(loaded, kernel, cache_tokens, read_fitted(model))
 
     def generate(self, schema: Any = None, prompt: Prompt = None, **keywords: Unpack[Keywords]) -> Result:
         """One document. The keywords are those of `generate_json`."""
-        return self._generate(self._request(schema, _with_one_seed(keywords)), prompt)
+        return self._generate(self._request(schema, keywords), prompt)
 
     def generate_many(
         self,
@@ -68,7 +74,8 @@ class Engine:
         *,
         batch_size: int | None = None,
         return_errors: bool = False,
-        **keywords: Unpack[Keywords],
+        seed: int | Iterable[int] | None = None,
+        **keywords: Unpack[ManyKeywords],
     ) -> Iterator[Any]:
         """A `Result` for each prompt, lazily and in input order.
 
@@ -77,12 +84,10 @@ class Engine:
         """
         if prompts is None or isinstance(prompts, str | bytes | Mapping):
             raise InputError("prompts must be an iterable of prompts; for a single one, use generate")
-        batch_size = DEFAULT_BATCH_SIZE if batch_size is None else batch_size
-        check_count("batch_size", batch_size)
-        check_choice("return_errors", return_errors, True, False)
-        given: dict[str, Any] = dict(keywords)
-        seeds = iter(given.pop("seed")) if _is_several(given.get("seed")) else None
-        prepared = self._runtime.prepare(self._request(schema, given))
+        batch_size = check("batch_size", batch_size, Count | None) or DEFAULT_BATCH_SIZE
+        check("return_errors", return_errors, bool)
+        seeds = iter(seed) if isinstance(seed, Iterable) and not isinstance(seed, str) else None
+        prepared = self._runtime.prepare(self._request(schema, {**keywords, "seed": None if seeds else seed}))
         return self._outcomes(self._sequences(prepared, iter(prompts), seeds), batch_size, return_errors)
 
     def stream(
@@ -119,14 +124,14 @@ class Engine:
         return sequence.result()
 
     def _sequence(self, schema: Any, prompt: Prompt, keywords: Mapping[str, Any]) -> Sequence:
-        return self._runtime.single(self._request(schema, _with_one_seed(keywords)), prompt)
+        return self._runtime.single(self._request(schema, keywords), prompt)
 
     def _sequences(
         self, prepared: Prepared, prompts: Iterator[Prompt], seeds: Iterator[Any] | None
     ) -> Iterator[Sequence]:
         settings = prepared.request.settings
         for prompt in prompts:
-            own = settings if seeds is None else replace(settings, seed=_next_seed(seeds))
+            own = settings if seeds is None else settings.but(seed=_next_seed(seeds))
             yield self._runtime.sequence(prepared, prompt, own)
 
     def _outcomes(self, sequences: Iterator[Sequence], batch_size: int, return_errors: bool) -> Iterator[Any]:
@@ -201,16 +206,23 @@ class AsyncEngine:
         await asyncio.to_thread(self.close)
 
 
-def runtime_of(model: Any, device: Any = None, dtype: Any = None) -> Runtime:
+def runtime_of(model: Any, device: Any = None, dtype: Any = None, revision: str | None = None) -> Runtime:
     if isinstance(model, Runtime):
         return model
     if isinstance(model, AsyncEngine):
         model = model._engine
     if not isinstance(model, Engine):
-        return Runtime(load_model(model, device, dtype), fitted=read_fitted(model))
+        return Runtime(load_model(model, device, dtype, revision), fitted=read_fitted(model))
     if device is not None or dtype is not None:
         raise SettingsError("an Engine already has its device and dtype: set them when you make it")
     return model._runtime
+
+
+def model_identity(model: Any) -> str:
+    """A hub name as it is. A path or a loaded model by a sample of its content, so that it may move."""
+    if isinstance(model, Runtime):
+        return f"weights {model.model.fingerprint()}"
+    return f"weights {sample_digest(weight_files(model))}" if os.path.exists(model) else os.fspath(model)
 
 
 def fitted_of(model: Any) -> Fitted | None:
@@ -220,18 +232,9 @@ def fitted_of(model: Any) -> Fitted | None:
     )
 
 
-def _is_several(seed: Any) -> bool:
-    return isinstance(seed, Iterable) and not isinstance(seed, str)
-
-
-def _with_one_seed(keywords: Mapping[str, Any]) -> Mapping[str, Any]:
-    seed = keywords.get("seed")
-    return {**keywords, "seed": _next_seed(iter(keywords["seed"]))} if _is_several(seed) else keywords
-
-
 def _next_seed(seeds: Iterator[Any]) -> Any:
     for seed in seeds:
-        return seed
+        return check("seed", seed, Natural | None)
     raise SettingsError("there are fewer seeds than prompts")
 
 
@@ -248,33 +251,15 @@ def _engine_named(name: str, content: str | None) -> Engine:
     return Engine(name)
 
 
-def generate_json(
-    model: Any,
-    schema: Any = None,
-    prompt: Prompt = None,
-    *,
-    penalty: Penalty | float | None = None,
-    max_tokens: int = DEFAULT_MAX_TOKENS,
-    temperature: float = 0.0,
-    top_k: int | None = None,
-    top_p: float | None = None,
-    min_p: float | None = None,
-    seed: int | None = None,
-    **options: Unpack[PromptKeywords],
-) -> Any:
+def generate_json(model: Any, schema: Any = None, prompt: Prompt = None, **keywords: Unpack[Keywords]) -> Any:
     """A value that fits the schema, or an instance if the schema is a type.
 
-    It warns if the budget forced the document's end, or if the schema overruled the model.
+    It warns if a budget forced the document's end, the schema overruled the model, or a value is ambiguous.
     The last model given by name stays loaded.
 
         generate_json("HuggingFaceTB/SmolLM2-135M-Instruct", list[str], "Name three fruits.", penalty=1.3)
     """
-    sampling = {"temperature": temperature, "top_k": top_k, "top_p": top_p, "min_p": min_p, "seed": seed}
-    budget = (
-        {} if max_tokens == DEFAULT_MAX_TOKENS else {"max_tokens": max_tokens}
-    )  # a folder may have its own
-    keywords = {"penalty": penalty, **budget, **sampling, **options}
-    request = parse_request(schema, _with_one_seed(keywords), fitted_of(model))
+    request = parse_request(schema, keywords, fitted_of(model))
     if isinstance(model, str | os.PathLike):
         request.check()
         with _naming:
@@ -283,6 +268,9 @@ def generate_json(
     if result.overruled:
         message = f"the schema overruled the model at {_places(result.overruled)}"
         warnings.warn(message, OverruledWarning, stacklevel=2)
+    if result.ambiguous:
+        others = "; ".join(f"{at or 'the root'} may be {each[0]}" for at, each in result.ambiguous.items())
+        warnings.warn(f"the source can be read in another way: {others}", AmbiguityWarning, stacklevel=2)
     if result.needs_review:
         message = f"a person should check {_places(result.needs_review)}, which max_error does not cover"
         warnings.warn(message, stacklevel=2)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 
 class SchemaDecodeError(Exception):
@@ -52,11 +53,26 @@ class SchemaError(SchemaDecodeError, ValueError):
 
 
 class GenerationError(SchemaDecodeError):
-    """Generation could not give a valid document. `text` is what had been written."""
+    """Generation could not give a valid document. `text` is what had been written.
+
+    `draft` is the record, if it fits the schema and only a type's own validator refused it.
+    """
+
+    draft: Any = None
 
     def __init__(self, message: str, text: str = "") -> None:
         super().__init__(message)
         self.text = text
+
+
+class LoopError(GenerationError):
+    """The model repeated itself, and there was no budget to end the document."""
+
+
+class RefusalError(GenerationError):
+    """A type's own validator refused the record. `result` has the notes on the draft."""
+
+    result: Any = None
 
 
 class BudgetError(GenerationError):
@@ -80,6 +96,10 @@ class BudgetWarning(UserWarning):
 
 class OverruledWarning(UserWarning):
     """A value is not what the model meant to write, since the schema does not allow that."""
+
+
+class AmbiguityWarning(UserWarning):
+    """A number or a date could be read in another way, and nothing in its source decides."""
 
 
 class PenaltyWarning(UserWarning):

@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import TypeVar
 
-from .checks import check_count
 from .decoding.decoders.text_decoder import TextDecoder
 from .decoding.evidence.context import Lessons
 from .decoding.evidence.scorer import Scorer
@@ -21,10 +20,10 @@ from .devices import spare_memory
 from .errors import InputError, SchemaDecodeError, SettingsError, concerning
 from .fitted.folder import Fitted
 from .grammar.compiled import Compiled, compile_for_writing
-from .max_error import thresholds_for
-from .models.prompts import Encoded, Prompt, as_messages, encode, source_of
+from .models.prompts import Encoded, Prompt, as_messages, encode, source_of, with_source
 from .models.protocol import Model, Runner
-from .request import FREE_TEXT, Request
+from .requests.max_error import thresholds_for
+from .requests.request import FREE_TEXT, Request
 from .sampling.dispatch import choose_kernel, load_kernel
 from .scheduling import calls
 from .scheduling.loop import Loop
@@ -32,7 +31,9 @@ from .scheduling.scheduler import Scheduler
 from .scheduling.sequence import Sequence, refused
 from .scheduling.speculation import Drafter
 from .schema.prompt.outline import says_more
-from .settings import Generation, check_token_ids
+from .settings.checks import Count, check
+from .settings.model import Settings
+from .settings.penalty import check_token_ids
 from .text.spelling import SURROGATE
 
 _log = logging.getLogger(__name__)
@@ -78,7 +79,7 @@ class Runtime:
         if cache_tokens is None:
             affordable = spare_memory(model.device) // model.token_bytes
             cache_tokens = max(affordable, int(min(model.context, _LEAST_CACHE_TOKENS)))
-        check_count("cache_tokens", cache_tokens)
+        check("cache_tokens", cache_tokens, Count)
         self.cache_tokens = cache_tokens
         self.loop = self._new_loop(partial(model.runner, cache_tokens))
 
@@ -93,7 +94,8 @@ class Runtime:
         with concerning("penalty"):
             check_token_ids(request.settings.penalty, self.vocabulary.size)
         form = self._form(request)
-        if request.asks_for_locale and not any(each and each.reads for each in (form.document, *form.calls)):
+        reads = any(each and each.reads for each in (form.document, *form.calls))
+        if request.settings.was_given("locale") and not reads:
             with concerning("locale"):
                 raise SettingsError(
                     "locale has no effect: it needs a number or a date, and grounded=True or x-quote"
@@ -106,7 +108,7 @@ class Runtime:
         form = replace(form, lessons=_lessons(examples), scorer=scorer)
         return Prepared(request, form, examples, _preface(request, form, examples))
 
-    def sequence(self, prepared: Prepared, prompt: Prompt, settings: Generation | None = None) -> Sequence:
+    def sequence(self, prepared: Prepared, prompt: Prompt, settings: Settings | None = None) -> Sequence:
         """A prompt that cannot be used gives a sequence that holds the error."""
         settings, started = settings or prepared.request.settings, time.monotonic()
         try:
@@ -126,7 +128,7 @@ class Runtime:
         sequence.created = started
         return sequence
 
-    def room(self, prepared: Prepared, prompt: Prompt, settings: Generation) -> float:
+    def room(self, prepared: Prepared, prompt: Prompt, settings: Settings) -> float:
         """The tokens that a prompt leaves. Raises if no document fits them, whatever the source."""
         limit = self.limit_after(self._encode(prepared, prompt, settings).tokens)
         start_decoder(prepared.form, settings, [], limit)
@@ -136,9 +138,9 @@ class Runtime:
         return self._encode(prepared, prompt, prepared.request.settings).tokens
 
     def text_sequence(
-        self, prompt: Encoded, settings: Generation, kind: type[TextDecoder] = TextDecoder
+        self, prompt: Encoded, settings: Settings, kind: type[TextDecoder] = TextDecoder
     ) -> Sequence:
-        budget = min(settings.max_tokens, self.limit_after(prompt.tokens).tokens)
+        budget = min(settings.budget, self.limit_after(prompt.tokens).tokens)
         decoder = kind(self.vocabulary, settings, prompt.counted, budget)
         return Sequence(prompt.tokens, decoder, settings.seed, settings.timeout)
 
@@ -161,16 +163,18 @@ class Runtime:
         )
         return Form(vocabulary, document, request.schema.adapter, calls, request.chat, thought_end)
 
-    def _encode(self, prepared: Prepared, prompt: Prompt, settings: Generation) -> Encoded:
+    def _encode(self, prepared: Prepared, prompt: Prompt, settings: Settings) -> Encoded:
         if prepared.request.chat:  # its preface has already heeded the setting, and may hold tools
-            settings = replace(settings, show_schema=True)
+            settings = settings.but(show_schema=True)
         with concerning("prompt"):
             self._check_length(prompt)
             if prepared.request.fitted:  # the text of a job's row and of a call are to look the same
                 prompt = as_messages(settings.source if prompt is None else prompt, None)
-                settings = replace(settings, show_schema=settings.show_schema is not False)
+                settings = settings.but(show_schema=settings.show_schema is not False)
                 if settings.max_error and len(prompt) > 1:
                     raise InputError("max_error was calibrated on documents alone: send one message")
+            if prepared.form.uses_source and settings.source and prompt is not None:
+                prompt = with_source(prompt, settings.source)
             tools = prepared.request.chat.tools if prepared.request.chat else None
             return encode(self.model, prompt, prepared.preface, settings, prepared.examples, tools)
 
@@ -185,7 +189,7 @@ class Runtime:
             self.limit_after(self.model.chat.tokenize(text[:length])[:-_TURN_TOKENS], is_part=True)
             length *= 2
 
-    def _fitting(self, examples: Examples, settings: Generation) -> Examples:
+    def _fitting(self, examples: Examples, settings: Settings) -> Examples:
         """Examples that would leave a document next to no room are cut down to half of the context."""
         context = min(self.model.context, self.cache_tokens)
 
@@ -243,7 +247,7 @@ def _examples_say_all(request: Request, compiled: Compiled, examples: Examples) 
     return may_leave_out and not says_more(request.schema.shown, [answer for _, answer in examples])
 
 
-def _source(prompt: Prompt, settings: Generation) -> str:
+def _source(prompt: Prompt, settings: Settings) -> str:
     if settings.source is None:
         return source_of(prompt)
     if SURROGATE.search(settings.source):

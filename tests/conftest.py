@@ -8,7 +8,7 @@ import pytest
 from schemadecode import Engine, compile_schema
 from schemadecode.cli import main
 from schemadecode.evaluation.masks import accepts as accepts_tokens
-from schemadecode.settings import DEFAULT_MODEL
+from schemadecode.settings.defaults import DEFAULT_MODEL
 from tests.tiny import Scripted, Undecided, make_model, make_tokenizer
 
 ROOT = Path(__file__).resolve().parent.parent

@@ -62,7 +62,7 @@ def test_extract_sums_up_and_its_exit_code_shows_failed_rows(cli, model_folder, 
     ]
     code, _, err = cli("extract", *job, "--schema", '{"type": "boolean"}', "--model", model_folder)
     assert code == 1
-    assert "1 complete, 0 closed early, 1 failed" in err
+    assert "1 complete, 0 flagged, 0 closed early, 1 failed" in err
     assert cli("convert", tmp_path / "out.jsonl", tmp_path / "out.csv")[0] == 0
 
 

@@ -77,7 +77,7 @@ def test_what_has_no_equal_raises_or_is_reported(dialect, penalty, lost, kept):
 
 
 def test_their_parameters_are_checked():
-    with pytest.raises(SettingsError, match="presence_penalty must be a number from -2 to 2"):
+    with pytest.raises(SettingsError, match="presence_penalty must be at most 2"):
         Penalty.from_params("openai", {"presence_penalty": 3})
     with pytest.raises(SettingsError, match="frequency_penalty must be below 2 for gemini"):
         Penalty.from_params("gemini", {"frequency_penalty": 2})

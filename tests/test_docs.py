@@ -13,7 +13,7 @@ import schemadecode
 from schemadecode import evaluation
 from schemadecode.models.loading import load_model
 from schemadecode.schema.load import versions
-from schemadecode.settings import DEFAULT_MODEL
+from schemadecode.settings.defaults import DEFAULT_MODEL
 from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

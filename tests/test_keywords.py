@@ -12,9 +12,10 @@ import typer.main
 import schemadecode
 from schemadecode import Engine, extract, generate_json
 from schemadecode.cli import app
-from schemadecode.keywords import JobKeywords, Keywords, ModelKeywords, PromptKeywords
 from schemadecode.server.requests.shapes import ChatRequest
-from schemadecode.settings import KEYWORDS, Penalty
+from schemadecode.settings.keywords import JobKeywords, Keywords, ModelKeywords
+from schemadecode.settings.model import Settings
+from schemadecode.settings.penalty import Penalty
 from tests.conftest import ROOT
 
 # They decide how much of the server's time and memory a schema may take.
@@ -30,14 +31,14 @@ def named(function):
 
 
 def test_the_types_list_what_the_calls_take():
-    assert set(Keywords.__annotations__) == set(KEYWORDS)
-    assert named(generate_json) | set(PromptKeywords.__annotations__) == set(KEYWORDS)
-    assert named(extract) | set(JobKeywords.__annotations__) >= set(KEYWORDS)
+    assert set(Keywords.__annotations__) == set(Settings.model_fields)
+    assert named(generate_json) | set(Keywords.__annotations__) == set(Settings.model_fields)
+    assert named(extract) | set(JobKeywords.__annotations__) >= set(Settings.model_fields)
     assert set(ModelKeywords.__annotations__) == named(Engine)
 
 
 def test_the_server_takes_each():
-    assert set(KEYWORDS) - set(ChatRequest.model_fields) == NOT_OVER_HTTP
+    assert set(Settings.model_fields) - set(ChatRequest.model_fields) == NOT_OVER_HTTP
 
 
 @pytest.mark.parametrize("path", [["generate"], ["extract"], ["eval", "extraction"], ["eval", "explain"]])
@@ -45,7 +46,7 @@ def test_each_has_a_flag(path):
     command = typer.main.get_command(app)
     for name in path:
         command = command.commands[name]
-    assert set(KEYWORDS) - {each.name for each in command.params} == set()
+    assert set(Settings.model_fields) - {each.name for each in command.params} == set()
 
 
 def test_each_term_of_the_penalty_can_be_given_as_a_mapping(engine):

@@ -13,21 +13,20 @@ import schemadecode
 PACKAGE = Path(schemadecode.__file__).parent
 # From the bottom. A module may import from its own part and from those before it.
 PARTS = [
-    *("errors", "copying", "checks", "dialects", "locales", "settings", "keywords", "storage", "devices"),
+    *("errors", "copying", "settings", "storage", "devices"),
     *(
         "text",
         "readings",
         "schema",
         "fitted",
-        "request",
-        "max_error",
+        "requests",
         "grammar",
         "sampling",
         "decoding",
         "models",
         "integrations",
     ),
-    *("scheduling", "runtime", "identity", "doctor"),
+    *("scheduling", "runtime", "doctor"),
     *("engine", "batch", "evaluation", "fitting", "server", "cli", "__main__", "__init__"),
 ]
 

@@ -10,7 +10,6 @@ import tempfile
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, nullcontext
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeGuard
 
@@ -19,19 +18,27 @@ from typing_extensions import Unpack
 
 from .. import storage
 from ..engine import fitted_of
-from ..errors import SettingsError
-from ..keywords import JobKeywords
-from ..settings import DEFAULT_MODEL
+from ..errors import InputError, SettingsError
+from ..models.files import hub_commit
+from ..settings.defaults import JOB_DEFAULTS
+from ..settings.keywords import JobKeywords
+from .output import migration
 from .output.job_file import describe_job, job_file, read_job
 from .output.tables import saved_rows
-from .output.writer import Output
+from .output.writer import Output, check_same_job
 from .readers.documents import Reading
 from .readers.feed import Feed
 from .readers.objects import Objects
 from .readers.records import Input
 from .summary import Results, Summary, with_results
-from .task import Examples, PathLike, loaded_unless_named, make_task, task_identity, template_for
+from .task import Examples, PathLike, loaded_unless_named, make_task, model_for, task_identity, template_for
 from .worker import Worker
+
+_COUNTS = {
+    name: name for name in ("complete", "flagged", "closed", "ambiguous", "loops", "overruled", "ungrounded")
+}
+_COUNTS |= {"errors": "error", "drafts": "draft", "duplicates": "duplicate_of", "values": "values"}
+_COUNTS |= {"values_passed": "values passed", "rows_passed": "rows passed"}
 
 
 def extract(
@@ -39,7 +46,7 @@ def extract(
     *,
     schema: Any = None,
     output: PathLike | None = None,
-    model: Any = DEFAULT_MODEL,
+    model: Any = None,
     text_field: str = "text",
     id_field: str | None = None,
     keep: str | Iterable[str] | None = None,
@@ -69,21 +76,27 @@ def extract(
     `workers` or `ray_address` runs it on Ray. A document that is too long
     is an error row, unless `on_long` is "chunk" or "truncate". `chunk_tokens` splits at a size of your own.
 
-        extract("reviews.csv", schema="review.json", output="records.jsonl", penalty=1.3)
+        extract("reviews.csv", schema="review.json", output="records.jsonl")
         extract(frame, schema=Review, keep=["shop"]).to_pandas()
     """
     started = time.monotonic()
+    is_resumed = (
+        output is not None and not overwrite and os.path.isfile(output) and os.path.getsize(output) > 0
+    )
+    earlier = read_job(Path(output)) if output and is_resumed else {}
+    defaults = earlier.get("defaults") or JOB_DEFAULTS
+    model = model_for(model, defaults, earlier.get("job", {}))
     fitted = fitted_of(model)
     reading = Reading(
         text_field, id_field, template_for(template, fitted), format, encoding, sheet, _names(keep)
     )
     given = {**keywords, "instruction": instruction, "on_long": on_long, "chunk_tokens": chunk_tokens}
-    task = make_task(schema, given, examples, reading, batch_size, fitted)
+    task = make_task(schema, given, examples, reading, batch_size, fitted, defaults)
     on_ray = workers is not None or ray_address is not None
     if on_ray:
         from . import on_ray as ray_jobs
 
-        ray_jobs.check(model, workers)
+        ray_jobs.check_setup(model, workers)
     if output is None and (retry_failed or overwrite or rerun_changed):
         raise SettingsError(
             "retry_failed, rerun_changed and overwrite act on an earlier output, so give `output`"
@@ -95,34 +108,43 @@ def extract(
         target = scratch / "output.jsonl" if output is None else Path(output)
         _check_target(target, own_files, paths)
         stack.enter_context(storage.locked(target))
-        if not overwrite and target.exists() and target.stat().st_size:
-            reading = replace(reading, raw=read_job(target)["reading"].get("raw", False))
-        feed = Feed(reading, open_input(input, paths, reading, scratch, [target, *own_files]))
+        source = open_input(input, paths, reading, scratch, [target, *own_files])
+        feed = Feed(reading, source)
         model = loaded_unless_named(model, device, dtype)
         job = task_identity(task, model, dtype) | {"rows": len(feed), "input": feed.digest}
         job |= {"keep": list(reading.keep)} if reading.keep else {}
         documents = task.request.check().documents
         header = describe_job(job, documents, [] if _is_piped(paths) else paths, reading, target)
         saved = Output(target, len(feed), task.request.settings.max_error is not None)
-        if not overwrite:
+        header |= {"defaults": defaults, "revision": earlier.get("revision")}
+        if is_resumed:
+            if "rows_version" in (earlier := check_same_job(target, header)):
+                migration.rewrite(target, earlier, migration.mended(target, earlier, reading, source))
             saved.resume(header, feed.entries(), retry_failed, rerun_changed)
         resumed = sum(map(saved.has, range(len(feed))))
         left, todo = len(feed) - resumed, feed.documents(saved.has)
         rows: Iterator[dict[str, Any]] = iter(())
+        if left:
+            header["revision"] = header["revision"] or hub_commit(model)
+        arguments = task, model, device, dtype, header["revision"]
         if left and on_ray:
-            running = ray_jobs.rows(todo, left, (task, model, device, dtype), workers, ray_address)
+            running = ray_jobs.rows(todo, left, arguments, workers, ray_address)
             rows = stack.enter_context(closing(running))
         elif left:
-            rows = Worker(task, model, device, dtype).rows(todo)
+            rows = Worker(*arguments).rows(todo)
         steps = saved.save(header, map(feed.completed, rows))
         with closing(steps):
             _follow(steps, len(feed), resumed, progress)
         feed.check()
         finished = list(saved_rows(target)) if output is None else target.absolute()
-    counts = [saved.counts[name] for name in ("complete", "closed", "error", "loops", "duplicate_of")]
-    fields = (len(feed), *counts, resumed, time.monotonic() - started, saved.counts["overruled"])
-    fields += tuple(saved.counts[name] for name in ("values", "values passed", "rows passed"))
-    return with_results(fields, Results(finished, header["keys"], feed.preview, header["types"]))
+    index = input.index if hasattr(input, "iloc") else None
+    summary = Summary(
+        rows=len(feed),
+        resumed=resumed,
+        seconds=time.monotonic() - started,
+        **{name: saved.counts[counted] for name, counted in _COUNTS.items()},
+    )
+    return with_results(summary, Results(finished, header["keys"], header["types"], feed.preview, index))
 
 
 def _follow(steps: Iterator[None], total: int, resumed: int, is_shown: bool) -> None:
@@ -147,7 +169,9 @@ def paths_of(input: Any) -> list[Path]:
     """Empty for rows in memory. In a list, a string is a document and a `Path` is a file."""
     if isinstance(input, str | os.PathLike):
         return [Path(input)]
-    if isinstance(input, list | tuple) and all(isinstance(each, os.PathLike) for each in input):
+    if isinstance(input, list | tuple) and any(isinstance(each, os.PathLike) for each in input):
+        if not all(isinstance(each, os.PathLike) for each in input):
+            raise InputError("the list has both files and documents: to read files, give each as a `Path`")
         return [Path(each) for each in input]
     return []
 
@@ -164,7 +188,7 @@ def open_input(input: Any, paths: list[Path], reading: Reading, scratch: Path, i
                 raise SettingsError(
                     f"{name} says how to read a file, but the input is a {type(input).__name__}"
                 )
-        return Objects(input, scratch / "rows")
+        return Objects(input, scratch / "rows", refuses_names=reading.template is None)
     if not _is_piped(paths):
         return reading.files(paths, ignored)
     pipe = nullcontext(sys.stdin.buffer) if os.fspath(paths[0]) == "-" else paths[0].open("rb")

@@ -12,8 +12,8 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 from unittest.mock import patch
 
-from ..checks import check_count
 from ..errors import GenerationError, SchemaDecodeError, SettingsError
+from ..settings.checks import Count, check
 
 if TYPE_CHECKING:  # the process that counts starts imports this module, and has no use for torch
     from .readers.documents import Document
@@ -24,13 +24,12 @@ _WAVE_CHUNKS_PER_WORKER, _CHUNK = 100, 512
 _MOST_RESTARTS = 10  # for each worker in a wave
 
 
-def check(model: Any, workers: int | None) -> None:
+def check_setup(model: Any, workers: int | None) -> None:
     if not importlib.util.find_spec("ray"):
         raise SettingsError("workers need Ray: install schemadecode with the extra `ray`")
     if not isinstance(model, str | os.PathLike):
         raise SettingsError("each Ray worker loads its own model, so give a hub name or a path")
-    if workers is not None:
-        check_count("workers", workers)
+    check("workers", workers, Count | None)
 
 
 class _Starts:
@@ -122,8 +121,8 @@ def rows(
     import ray.data
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-    task, model, device, dtype = arguments
-    arguments = task, os.path.abspath(model) if os.path.exists(model) else model, device, dtype
+    task, model, device, *others = arguments
+    arguments = task, os.path.abspath(model) if os.path.exists(model) else model, device, *others
     with _cluster(address):
         resources = ray.cluster_resources()
         cpus, gpus = int(resources.get("CPU", 1)), 0 if str(device) == "cpu" else int(resources.get("GPU", 0))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,20 +18,20 @@ from .review.page import notebook_view
 class Results:
     rows: Path | list[dict[str, Any]]  # the output, or the rows of a job that has none
     keys: list[str]  # that the schema declares
-    preview: list[Document] | list[str]  # the first documents
-    types: dict[str, str] = field(default_factory=dict)
+    types: dict[str, str]
+    preview: list[Document]  # the first documents
+    index: Any  # of an input from pandas
 
     def read(self) -> Iterator[dict[str, Any]]:
         return saved_rows(self.rows) if isinstance(self.rows, Path) else map(copy.deepcopy, self.rows)
 
 
 class _WithResults:
-    # A slot and not a field, so that `asdict`, `vars` and equality see only the counts.
-    __slots__ = ("_results",)
+    __slots__ = ("_results",)  # no field, so that `asdict`, `vars` and equality see only the counts
     _results: Results
 
 
-@dataclass(frozen=True)
+@dataclass(kw_only=True)
 class Summary(_WithResults):
     """Counts over the whole output. `resumed` rows were there before this call, which took `seconds`.
 
@@ -40,17 +40,22 @@ class Summary(_WithResults):
 
     rows: int
     complete: int
+    flagged: int
     closed: int
     errors: int
+    # Rows that have such a note.
+    ambiguous: int
+    drafts: int
     loops: int
+    overruled: int
+    ungrounded: int
     duplicates: int
     resumed: int
     seconds: float
-    overruled: int = 0
     # With `max_error`. Nulls count as values, and a row has passed if all its values have.
-    values: int = 0
-    values_passed: int = 0
-    rows_passed: int = 0
+    values: int
+    values_passed: int
+    rows_passed: int
 
     def to_rows(self) -> list[dict[str, Any]]:
         """The output's rows, in the input's order. Each has its record in `value`."""
@@ -59,16 +64,17 @@ class Summary(_WithResults):
     def to_arrow(self) -> Any:
         """The table that `convert` writes, as a `pyarrow.Table`."""
         results = self._found()
-        return Table(results.read, results.keys, getattr(results, "types", {})).to_arrow()
+        return Table(results.read, results.keys, results.types).to_arrow()
 
     def to_pandas(self) -> Any:
-        """The same table as a pandas `DataFrame`."""
-        return self.to_arrow().to_pandas(integer_object_nulls=True)
+        """The same table as a pandas `DataFrame`. An input from pandas lends it its index."""
+        frame, index = self.to_arrow().to_pandas(integer_object_nulls=True), self._found().index
+        return frame if index is None else frame.set_axis(index)
 
     def _repr_html_(self) -> str | None:
         if not hasattr(self, "_results"):
             return None
-        return notebook_view(self._results.read(), self._results.preview, self.rows)
+        return notebook_view(self._found().read(), self._found().preview, self.rows)
 
     def _found(self) -> Results:
         if not hasattr(self, "_results"):
@@ -77,13 +83,7 @@ class Summary(_WithResults):
             )
         return self._results
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Pickle and copy cannot set a frozen class's slot.
-        return with_results, (astuple(self), getattr(self, "_results", None))
 
-
-def with_results(counts: tuple[Any, ...], results: Results | None) -> Summary:
-    summary = Summary(*counts)
-    if results is not None:
-        object.__setattr__(summary, "_results", results)
+def with_results(summary: Summary, results: Results) -> Summary:
+    summary._results = results
     return summary

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..checks import check_count
-from ..engine import runtime_of
+from ..engine import model_identity, runtime_of
 from ..errors import SettingsError
 from ..fitted.folder import Fitted
-from ..identity import examples_identity, model_identity, schema_identity, settings_identity
-from ..max_error import thresholds_for
-from ..request import Request, parse_request
-from ..settings import DEFAULT_BATCH_SIZE
+from ..requests.identity import examples_identity, schema_identity, settings_identity
+from ..requests.max_error import thresholds_for
+from ..requests.request import Request, parse_request
+from ..settings.checks import Count, check
+from ..settings.defaults import DEFAULT_BATCH_SIZE, JOB_DEFAULTS
 from .chunking.chunks import Chunking
 from .output.sources import examples_in
 from .readers.documents import Reading
@@ -31,6 +31,7 @@ class Task:
     request: Request
     batch_size: int
     chunking: Chunking
+    defaults: Mapping[str, Any] = field(default_factory=dict)  # from which its stored settings differ
 
 
 def make_task(
@@ -40,14 +41,14 @@ def make_task(
     reading: Reading,
     batch_size: int | None,
     fitted: Fitted | None = None,
+    defaults: Mapping[str, Any] = JOB_DEFAULTS,
 ) -> Task:
-    batch_size = DEFAULT_BATCH_SIZE if batch_size is None else batch_size
-    check_count("batch_size", batch_size)
+    batch_size = check("batch_size", batch_size, Count | None) or DEFAULT_BATCH_SIZE
     keywords = keywords | {"examples": examples}
     if isinstance(examples, str | os.PathLike):
         keywords["examples"] = examples_in(Path(examples), reading) if examples else None
     chunking = Chunking(keywords.pop("on_long", "error"), keywords.pop("chunk_tokens", None))
-    request = parse_request(schema, keywords, fitted)
+    request = parse_request(schema, keywords, fitted, defaults)
     if chunking.is_on and request.settings.source is not None:
         raise SettingsError(
             "on_long and chunk_tokens cut each row's own text, so they cannot go with `source`"
@@ -63,7 +64,13 @@ def make_task(
             raise SettingsError(
                 "max_error was calibrated with another template: leave that out, or fit again"
             )
-    return Task(request, batch_size, chunking)
+    return Task(request, batch_size, chunking, defaults)
+
+
+def model_for(given: Any, defaults: Mapping[str, Any], earlier: Mapping[str, Any]) -> Any:
+    """A run that is resumed has its own, unless that was known only by its weights."""
+    name = str(earlier.get("model", ""))
+    return given if given is not None else name if name and " " not in name else defaults["model"]
 
 
 def template_for(given: str | None, fitted: Fitted | None) -> str | None:
@@ -80,7 +87,7 @@ def task_identity(task: Task, model: Any, dtype: Any) -> dict[str, Any]:
         "schema": schema_identity(task.request),
         "model": model_identity(model),
         "dtype": str(dtype or "auto").removeprefix("torch."),
-        "settings": settings_identity(task.request),
+        "settings": settings_identity(task.request, task.defaults),
         "instruction": task.request.settings.instruction,
         "examples": examples_identity(task.request),
     } | task.chunking.identity

@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from decimal import Decimal
 from typing import Any
 
 from ..decoding.result import NOTES, Result
 from ..engine import runtime_of
-from ..errors import InputError, SchemaDecodeError
+from ..errors import GenerationError, InputError, RefusalError, SchemaDecodeError
 from ..models.prompts import Prompt
 from ..runtime import Prepared
 from ..scheduling.sequence import Sequence, refused
 from ..schema.validate.values import checked_value
-from ..settings import Generation
+from ..settings.model import Settings
 from .chunking.chunks import Piece
 from .chunking.merging import FLAGS, Found, merged
 from .chunking.repair import completed, tidied
-from .readers.documents import AS_GIVEN, Document
+from .output.values import as_written, row_value
+from .readers.documents import Document
 from .task import Task
 
 Row = dict[str, Any]
@@ -48,14 +48,12 @@ class _Progress:
 
 
 class Worker:
-    def __init__(self, task: Task, model: Any, device: Any, dtype: Any) -> None:
-        self._task, self._runtime = task, runtime_of(model, device, dtype)
+    def __init__(self, task: Task, model: Any, device: Any, dtype: Any, revision: str | None = None) -> None:
+        self._task, self._runtime = task, runtime_of(model, device, dtype, revision)
         request, settings = task.request, task.request.settings
         self._whole = self._partial = self._runtime.prepare(request)
         if task.chunking.on_long == "chunk":
-            options = replace(request.options, partial=True)
-            partial = replace(request, settings=replace(settings, confidence=True), options=options)
-            self._partial = self._runtime.prepare(partial)
+            self._partial = self._runtime.prepare(replace(request.but(confidence=True), is_piece=True))
         try:
             self._room = self._runtime.room(self._whole, _prompt("", settings), settings)
         except SchemaDecodeError as error:  # what would fail every row fails the job instead
@@ -84,40 +82,53 @@ class Worker:
             return len(self._runtime.model.chat.tokenize(text))
 
         room = min(self._room - count(document.around("")) - _SEAM_TOKENS, 1 << 30)
-        for_answer = min(self._task.request.settings.max_tokens, room // 2)
+        share = 2 if self._task.chunking.on_long == "chunk" else 4  # what is truncated is lost
+        for_answer = min(self._task.request.settings.max_tokens or room // share, room // 2)
         return self._task.chunking.pieces(document.source, max(int(room - for_answer), 1), count)
 
     def _sequence(self, prepared: Prepared, document: Document, piece: Piece) -> Sequence:
         if document.fault:
             return refused(InputError(document.fault))
         settings = prepared.request.settings
-        settings = replace(settings, source=piece.text) if settings.source is None else settings
+        settings = settings.but(source=piece.text) if settings.source is None else settings
         return self._runtime.sequence(prepared, _prompt(document.around(piece.text), settings), settings)
 
     def _row(self, progress: _Progress) -> Row:
         document = progress.document
         row: Row = {"id": document.id, "status": "error", "value": None, "error": None}
         try:
-            notes = self._merge(progress) if len(progress.pieces) > 1 else _notes(progress, self._loads)
+            notes = self._merge(progress) if len(progress.pieces) > 1 else self._notes(progress)
         except SchemaDecodeError as error:
             row["error"] = f"{document.place}: {error}"
+            row |= {"written": error.text} if isinstance(error, GenerationError) and error.text else {}
         else:
-            row |= {"status": "closed" if notes["closed"] else "complete", "value": notes.pop("value")}
-            row |= {name: note for name, note in notes.items() if note}
+            row |= {name: note for name, note in notes.items() if note or name in ("value", "draft")}
+            row["status"] = _status(row)
+            row["error"] = row["error"] and f"{document.place}: {row['error']}"
             if document.given and "spans" in row:
-                row |= {"spans": document.as_given(row["spans"]), AS_GIVEN: True}
+                row["spans"] = document.as_given(row["spans"])
         if document.duplicate_of is not None:
             row["duplicate_of"] = document.duplicate_of
         counts = {"prompt_tokens": progress.prompt_tokens, "output_tokens": progress.output_tokens}
         return row | counts | {"row": document.row, "line": document.line, "input_digest": document.digest}
 
+    def _notes(self, progress: _Progress) -> Row:
+        outcome, (piece,) = progress.outcomes[0], progress.pieces
+        if isinstance(outcome, RefusalError):
+            result, notes = outcome.result, self._draft(outcome)
+        elif isinstance(outcome, SchemaDecodeError):
+            raise outcome
+        else:
+            result, notes = outcome, {"value": row_value(outcome.text, outcome.value, self._task.request)}
+        notes |= {name: getattr(result, name) for name in _NOTES}
+        notes["spans"] = {at: [piece.start + each for each in span] for at, span in result.spans.items()}
+        return notes | {"truncated": bool(progress.document.source[piece.end :].strip())}
+
+    def _draft(self, refusal: RefusalError) -> Row:
+        return {"error": str(refusal), "draft": as_written(refusal.text, self._task.request)}
+
     def _loads(self, text: str) -> Any:
-        """A `Decimal` with more digits than a float holds is kept as text, which its schema allows too."""
-        if '"format": "decimal"' in self._task.request.schema.text:
-            exact = json.loads(text, parse_float=_float_if_exact)
-            if not self._partial.compiled.schema.validator.fault(exact):
-                return exact
-        return json.loads(text)
+        return as_written(text, self._task.request)
 
     def _merge(self, progress: _Progress) -> Row:
         records, thoughts = [], []
@@ -132,8 +143,14 @@ class Worker:
         if schema.validator.fault(found.plain):
             valid = self._valid_record(progress, records)
             found = completed(found, valid, lambda value: not schema.validator.fault(value))
-        checked_value(json.dumps(found.plain), schema.validator, self._task.request.schema.adapter)
-        notes = _merged_notes(found, self._task.request.settings.confidence)
+        request, text = self._task.request, json.dumps(found.plain)
+        notes = _merged_notes(found, request.settings.confidence)
+        try:
+            notes["value"] = row_value(
+                text, checked_value(text, schema.validator, request.schema.adapter), request
+            )
+        except RefusalError as refusal:
+            notes |= self._draft(refusal)
         return notes | {"reasoning": "\n\n".join(filter(None, thoughts))}
 
     def _valid_record(self, progress: _Progress, records: list[Found]) -> Found:
@@ -143,28 +160,31 @@ class Worker:
             ((_, sequence),) = self._runtime.run(
                 [(None, self._sequence(self._whole, progress.document, piece))], 1
             )
-            if isinstance(outcome := progress.outcome(sequence), Result):
+            outcome = progress.outcome(sequence)
+            outcome = (
+                outcome.result if isinstance(outcome, RefusalError) else outcome
+            )  # the whole may yet pass
+            if isinstance(outcome, Result):
                 return Found.of(outcome, piece, self._loads)
         assert isinstance(outcome, SchemaDecodeError)
         raise outcome
 
 
-def _float_if_exact(digits: str) -> float | str:
-    return float(digits) if Decimal(repr(float(digits))) == Decimal(digits) else digits
+def _status(row: Row) -> str:
+    return (
+        "error"
+        if row["error"]
+        else "closed"
+        if "closed" in row
+        else "flagged"
+        if "ambiguous" in row
+        else "complete"
+    )
 
 
-def _prompt(text: str, settings: Generation) -> Prompt:
+def _prompt(text: str, settings: Settings) -> Prompt:
     """Text gets the schema by default. With none, only a message is sure to be laid out as a chat."""
     return [{"role": "user", "content": text}] if settings.show_schema is False else text
-
-
-def _notes(progress: _Progress, loads: Callable[[str], Any]) -> Row:
-    result, (piece,) = progress.outcomes[0], progress.pieces
-    if isinstance(result, SchemaDecodeError):
-        raise result
-    notes = {"value": loads(result.text)} | {name: getattr(result, name) for name in _NOTES}
-    notes["spans"] = {at: [piece.start + each for each in span] for at, span in result.spans.items()}
-    return notes | {"truncated": bool(progress.document.source[piece.end :].strip())}
 
 
 def _merged_notes(found: Found, with_confidence: bool) -> Row:
@@ -173,11 +193,11 @@ def _merged_notes(found: Found, with_confidence: bool) -> Row:
         at: each for at, each in places.items() if not (isinstance(each.value, dict | list) and each.value)
     }
     return {
-        "value": found.plain,
         **{name: [at for at, each in places.items() if name in each.flags] for name in FLAGS},
         "confidence": with_confidence and {at: each.confidence for at, each in leaves.items()},
         "alternatives": with_confidence
         and {at: each.alternatives for at, each in leaves.items() if each.alternatives},
         "spans": {at: list(each.span) for at, each in places.items() if each.span},
+        "ambiguous": {at: list(each.readings) for at, each in places.items() if each.readings},
         "disagreements": {at: list(each.others) for at, each in places.items() if each.others},
     }

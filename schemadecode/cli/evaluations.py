@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option, Typer
 
 from ..errors import SettingsError
-from ..settings import DEFAULT_MAX_TOKENS, DEFAULT_MODEL
+from ..settings.defaults import DEFAULT_MODEL, USUAL_BUDGET
 from . import options
 from .options import (
     APP_SETTINGS,
@@ -50,7 +50,7 @@ def validity(
     arms: Annotated[
         list[str] | None, Option("--arm", help="Such as mask-stock or ours.  [default: all]")
     ] = None,
-    max_tokens: int = DEFAULT_MAX_TOKENS,
+    max_tokens: int = USUAL_BUDGET,
     extra_keys: Annotated[bool | None, Option(help="Whether the masks allow undeclared keys.")] = None,
     one_shot: Annotated[
         bool, Option("--one-shot", help="Give every arm the same prompt, with a worked example.")
@@ -90,7 +90,7 @@ def masks(
 def extraction(
     path: Annotated[Path, Argument(help="Rows with a text and an `expected` record.")],
     schema: options.SchemaOrFitted = None,
-    model: options.Model = DEFAULT_MODEL,
+    model: options.JobModel = None,
     limit: Limit = None,
     text_field: options.TextField = "text",
     instruction: options.Instruction = None,

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from ..settings import DEFAULT_MODEL
+from ..settings.defaults import DEFAULT_MODEL
 from . import options
 from .options import INTERRUPTED, with_fit_options
 
@@ -21,6 +21,7 @@ def fit(
     output: Annotated[Path, Option(help="The folder to write.")],
     schema: options.SchemaOrFitted = None,
     model: options.Model = DEFAULT_MODEL,
+    revision: Annotated[str | None, Option(help="A branch, a tag or a commit of a model on the hub.")] = None,
     train: Annotated[
         bool, Option(help="Without training, it chooses worked examples and calibrates.")
     ] = True,

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from ..settings import DEFAULT_MODEL
+from ..settings.defaults import DEFAULT_MODEL
 from . import options
 from .options import FAILED, INTERRUPTED, read_lines, with_generation_options
 
@@ -34,7 +34,7 @@ def generate(
 ) -> None:
     """Print one document that fits a schema. Notes on it go to stderr."""
     from ..fitted.folder import read_fitted
-    from ..request import parse_request
+    from ..requests.request import parse_request
 
     keywords |= {"instruction": instruction, "examples": options.read_examples(examples)}
     parse_request(schema, keywords, read_fitted(model)).check()
@@ -51,6 +51,10 @@ def generate(
         _tell(f"warning: the schema overruled the model at {pointer or 'the root'}")
     for pointer in result.ungrounded:
         _tell(f"warning: the value at {pointer or 'the root'} is not in the source")
+    for pointer, readings in result.ambiguous.items():
+        _tell(
+            f"warning: the value at {pointer or 'the root'} may as well be {' or '.join(map(str, readings))}"
+        )
     for pointer in result.needs_review:
         _tell(f"note: the value at {pointer or 'the root'} needs review")
     for pointer, (start, end) in result.spans.items():
@@ -70,7 +74,7 @@ def extract(
     input: Annotated[list[Path], Argument(help=_INPUT_HELP, readable=False)],
     output: Annotated[Path, Option(help="The JSONL file to write or resume.")],
     schema: options.SchemaOrFitted = None,
-    model: options.Model = DEFAULT_MODEL,
+    model: options.JobModel = None,
     text_field: options.TextField = "text",
     id_field: Annotated[str | None, Option(help="[default: id, or else the row's number]")] = None,
     keep: Annotated[list[str] | None, Option(metavar="COLUMNS", help="Copy these to the output.")] = None,
@@ -108,14 +112,27 @@ def extract(
     resumed = f", {summary.resumed:,} of them from before" if summary.resumed else ""
     _tell(
         f"{summary.rows:,} rows in {output} after {summary.seconds:,.1f} s{resumed}: "
-        f"{summary.complete:,} complete, {summary.closed:,} closed early, {summary.errors:,} failed."
+        f"{summary.complete:,} complete, {summary.flagged:,} flagged, {summary.closed:,} closed early, "
+        f"{summary.errors:,} failed."
     )
     for count, note in (
+        (
+            summary.ambiguous,
+            "have a number or a date that can be read in two ways; see `ambiguous`, and set --locale",
+        ),
         (summary.closed, "ran out of budget; see `closed`, and raise --max-tokens"),
         (summary.loops, "had a loop broken; see `loops`"),
         (summary.overruled, "have a value in which the schema overruled the model; see `overruled`"),
+        (
+            summary.ungrounded,
+            "have a value that is not in the document; see `ungrounded`, or quote all text with --grounded",
+        ),
         (summary.duplicates, "repeat an earlier id; see `duplicate_of`"),
-        (summary.errors, "failed; see `error`, and run them again with --retry-failed"),
+        (
+            summary.drafts,
+            "were refused by the type's own validator; see `draft`, and mend them with `review`",
+        ),
+        (summary.errors - summary.drafts, "failed; see `error`, and run them again with --retry-failed"),
     ):
         if count:
             _tell(f"  {count:,} {note}")

@@ -16,8 +16,9 @@ from typing import Annotated, Any
 from typer import Option
 
 from ..errors import InputError, SettingsError
-from ..keywords import FitKeywords
-from ..settings import DEFAULT_BATCH_SIZE, DEFAULT_MAX_TOKENS, Penalty, as_penalty
+from ..settings.defaults import DEFAULT_BATCH_SIZE, JOB_MODEL
+from ..settings.keywords import FitKeywords
+from ..settings.penalty import Penalty, as_penalty
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 _IMPORT = re.compile(r"[^\W\d][\w.]+:[^\W\d][\w.]*")
@@ -32,6 +33,7 @@ PENALTY_HELP = "The repetition factor, other terms, or both: 1.3,frequency=0.3,d
 
 SchemaOrFitted = Annotated[str | None, Option(help=f"{SCHEMA_HELP}  [default: a fitted model's]")]
 Model = Annotated[str, Option(help="A hub name, a folder or a GGUF file.")]
+JobModel = Annotated[str | None, Option(help=f"A hub name, a folder or a GGUF file.  [default: {JOB_MODEL}]")]
 Device = Annotated[str | None, Option(help="Such as cpu or cuda:0.  [default: the best one here]")]
 Dtype = Annotated[str | None, Option(help="float32, float16, bfloat16 or int8.  [default: by the device]")]
 BatchSize = Annotated[int | None, Option(help=f"Documents at a time.  [default: {DEFAULT_BATCH_SIZE}]")]
@@ -56,8 +58,11 @@ _GRAMMAR = {
 }
 _GENERATION = {
     "penalty": (str, Option(help=PENALTY_HELP)),
-    "max_tokens": (int, Option(help=f"The budget for each document.  [default: {DEFAULT_MAX_TOKENS}]")),
-    "on_budget": (str, Option(help="close the document in time, or error.  [default: close]")),
+    "max_tokens": (int, Option(help="A budget for each document, which is closed in time.  [default: none]")),
+    "on_budget": (
+        str,
+        Option(help="close the document in time, or error.  [default: close, with --max-tokens]"),
+    ),
     "loop_guard": (bool, Option("--loop-guard/--no-loop-guard", help="[default: on with a penalty]")),
     "temperature": (float, Option(help="[default: 0, greedy]")),
     "top_k": (int, Option(help="Sample among this many tokens.")),
@@ -76,7 +81,10 @@ _GENERATION = {
     ),
     "grounded": (
         bool,
-        Option("--grounded/--no-grounded", help="Quote strings from the document, and weigh absent values."),
+        Option(
+            "--grounded/--no-grounded",
+            help="Quote every string from the document, or use none of it.  [default: a job prefers quotes]",
+        ),
     ),
     "source": (str, Option(help="The text to quote from.  [default: the prompt, or each row's text]")),
     "allowance": (
@@ -88,10 +96,13 @@ _GENERATION = {
         Option(help="With a fitted model: the share of values outside needs_review that may be wrong."),
     ),
     "locale": (str, Option(help="How the documents write numbers and dates, such as de_DE.")),
-    "extra_keys": (bool, Option("--extra-keys/--no-extra-keys", help="[default: on, unless grounded]")),
+    "extra_keys": (
+        bool,
+        Option("--extra-keys/--no-extra-keys", help="[default: on, but not in a job or if grounded]"),
+    ),
     "chat_template_kwargs": (str, Option(metavar="JSON", help="Variables for the model's chat template.")),
     "timeout": (float, Option(help="Seconds for each document.")),
-    "backend": (str, Option(help="auto, llguidance or fsm.")),
+    "backend": (str, Option(help="llguidance or fsm.  [default: llguidance]")),
     **_GRAMMAR,
 }
 

@@ -20,9 +20,6 @@ def review(
     expected: Annotated[Path | None, Option(help="Rows with an id and an `expected` record.")] = None,
     fields: options.Fields = None,
     skip: options.Skip = None,
-    schema: Annotated[
-        str | None, Option(help="For checking corrections, if the job is too old to have it.")
-    ] = None,
     text_field: Annotated[str | None, Option(help=_AS_IN_THE_JOB)] = None,
     id_field: Annotated[str | None, Option(help=_AS_IN_THE_JOB)] = None,
     template: Annotated[str | None, Option(help=_AS_IN_THE_JOB)] = None,
@@ -32,11 +29,9 @@ def review(
 ) -> None:
     """Write one page that shows each document beside its record, and takes corrections."""
     from ..batch.review.saved import write_review
-    from ..request import parse_request
 
     reading = {"text_field": text_field, "id_field": id_field, "template": template}
     reading |= {"format": format, "encoding": encoding, "sheet": sheet}
     given = {name: value for name, value in reading.items() if value is not None}
-    flat = None if schema is None else parse_request(options.imported(schema), {}).flat
-    count = write_review(output, page, input, given, expected, fields or (), skip or (), flat)
+    count = write_review(output, page, input, given, expected, fields or (), skip or ())
     print(f"{count:,} rows in {page}", file=sys.stderr)

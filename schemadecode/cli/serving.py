@@ -9,7 +9,7 @@ from typer import Option
 
 from ..errors import SettingsError
 from ..server.config import Config
-from ..settings import DEFAULT_MODEL
+from ..settings.defaults import DEFAULT_MODEL
 from . import options
 
 _PACKAGES = ("starlette", "uvicorn", "prometheus_client")
@@ -53,7 +53,7 @@ def serve(
         max_requests=max_requests,
         max_body_bytes=max_body_bytes,
         reasoning_end=reasoning_end,
-        closed_finish_reason=closed_finish_reason,
+        closed_finish_reason=closed_finish_reason,  # type: ignore[arg-type]
         shutdown_seconds=shutdown_seconds,
     )
     from ..engine import AsyncEngine

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from ..errors import RefusalError
+from ..schema.validate.validator import Validator
+from ..schema.validate.values import instance_of
 from .snapshot import Snapshot
 
 
@@ -31,10 +34,35 @@ class Result:
     needs_review: tuple[
         str, ...
     ] = ()  # with `max_error`: JSON pointers of the values that a person should check
+    # By JSON pointer, the other values that a number or a date of the source may mean.
+    ambiguous: dict[str, list[Any]] = field(default_factory=dict, hash=False)
 
 
 # What a result says about its values, by JSON pointer. Jobs' rows and the server's replies carry each.
-NOTES = ("closed", "loops", "overruled", "confidence", "alternatives", "spans", "ungrounded", "needs_review")
+NOTES = (
+    "closed",
+    "loops",
+    "overruled",
+    "confidence",
+    "alternatives",
+    "spans",
+    "ungrounded",
+    "needs_review",
+    "ambiguous",
+)
+
+
+def typed(result: Result, validator: Validator, adapter: Any) -> Result:
+    """With an instance as its value, if the schema came from a type. A refusal keeps the draft."""
+    try:
+        return (
+            result if adapter is None else replace(result, value=instance_of(result.text, validator, adapter))
+        )
+    except RefusalError as error:
+        error.result = result
+        if result.closed:
+            error.args = (f"{error}. It had been closed early to fit its budget: raise max_tokens",)
+        raise
 
 
 @dataclass(frozen=True)

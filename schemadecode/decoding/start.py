@@ -6,6 +6,7 @@ From the outside in: reasoning, log-probabilities, the choice between an answer 
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -15,13 +16,13 @@ from typing import Any
 from ..errors import BudgetError, concerning
 from ..grammar.compiled import Compiled
 from ..readings.source import Readings
-from ..request import ChatOptions, Tools
-from ..settings import Generation
+from ..requests.request import ChatOptions, Tools
+from ..settings.model import Settings
 from ..text.vocabulary import Vocabulary
 from .decoders.framed_calls import Callee, FramedCallsDecoder, frame_tokens
 from .decoders.json_decoder import JsonDecoder
 from .decoders.logprobs import LogprobDecoder
-from .decoders.reasoning import DEFAULT_TOKENS, ReasoningDecoder, Thought, marker_tokens, whole_marker
+from .decoders.reasoning import ReasoningDecoder, Thought, marker_tokens, whole_marker
 from .decoders.stops import StoppingDecoder
 from .decoders.tool_calls import CallPatterns, ToolCallDecoder
 from .evidence.context import Lessons
@@ -32,7 +33,7 @@ from .guards.budget import NO_LIMIT, TokenCounter, TokenLimit
 from .guards.items import Items, has_members_to_follow
 from .guards.novelty import Novelty
 from .protocol import Decoder
-from .search.policy import Policy
+from .search.policy import Policy, steers_text
 from .search.repeats import RepeatSearch
 from .search.search import ValueSearch
 
@@ -51,11 +52,15 @@ class Form:
     scorer: Scorer | None = None  # of the document's values, in place of the shipped one
     goes_back: bool = True  # False in another's loop, which cannot take tokens back
 
-    def bound(self, readings: Readings) -> Form:
+    def bound(self, readings: Readings, steers: bool) -> Form:
         with concerning("source"):
-            document = self.document and self.document.bound(readings.source, readings)
-            calls = tuple(each.bound(readings.source, readings) for each in self.calls)
+            document = self.document and self.document.bound(readings.source, readings, steers)
+            calls = tuple(each.bound(readings.source, readings, steers) for each in self.calls)
         return replace(self, document=document, calls=calls)
+
+    @property
+    def uses_source(self) -> bool:
+        return any(each and (each.has_quotes or each.reads) for each in (self.document, *self.calls))
 
     @property
     def shortest(self) -> float:
@@ -79,7 +84,7 @@ def _callees(tools: Tools) -> Sequence[str | None]:
 
 def start_decoder(
     form: Form,
-    settings: Generation,
+    settings: Settings,
     counted: list[int],
     limit: TokenLimit = NO_LIMIT,
     source: str | None = None,
@@ -89,9 +94,9 @@ def start_decoder(
     With no `source`, quotes are not yet bound, which is enough to try the settings.
     """
     readings = Readings(source or "", settings.locale, form.lessons.conventions)
-    form = form if source is None else form.bound(readings)
-    if form.chat and settings.max_tokens <= limit.tokens:
-        limit = TokenLimit(settings.max_tokens)
+    form = form if source is None else form.bound(readings, steers=form.goes_back and steers_text(settings))
+    if form.chat and settings.budget <= limit.tokens:
+        limit = TokenLimit(settings.budget)
     answers = _Answers(form, settings, counted, source, readings)
     if settings.reasoning_end is None:
         return answers.scored(limit)
@@ -103,9 +108,10 @@ def start_decoder(
         message = f"{limit} cannot hold the end marker and the shortest answer, which take {needed:.0f}"
         with concerning(_binding(limit, settings)):
             raise BudgetError(message, needed=int(needed))
-    wanted = DEFAULT_TOKENS if settings.reasoning_tokens is None else settings.reasoning_tokens
+    wanted = sys.maxsize if settings.reasoning_tokens is None else settings.reasoning_tokens
     # The answer's budget comes first. Where one limit covers both, the thought gets half of what is spare.
-    spare = (limit.tokens - needed) // 2 if form.chat else limit.tokens - marker - settings.max_tokens
+    is_shared = form.chat or settings.max_tokens is None
+    spare = (limit.tokens - needed) / 2 if is_shared else limit.tokens - marker - settings.budget
     budget = int(max(0, min(wanted, spare)))
     thought = Thought(form.vocabulary, settings, counted, end, budget)
     return ReasoningDecoder(thought, answers.scored(limit.less(thought.longest)))
@@ -114,7 +120,7 @@ def start_decoder(
 @dataclass(frozen=True)
 class _Answers:
     form: Form
-    settings: Generation
+    settings: Settings
     counted: list[int]
     source: str | None
     readings: Readings
@@ -188,5 +194,5 @@ class _Answers:
         return Novelty(compiled.vocabulary, items if is_followed else None, self.form.goes_back)
 
 
-def _binding(limit: TokenLimit, settings: Generation) -> str:
-    return "context" if limit.inside and limit.tokens < settings.max_tokens else "max_tokens"
+def _binding(limit: TokenLimit, settings: Settings) -> str:
+    return "context" if limit.inside and limit.tokens < settings.budget else "max_tokens"

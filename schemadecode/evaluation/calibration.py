@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from ..checks import check_number
 from ..engine import runtime_of
 from ..errors import InputError
 from ..models.prompts import Prompt, encode
-from ..settings import DEFAULT_BATCH_SIZE, Generation, Penalty
+from ..settings.checks import Count, between, check
+from ..settings.defaults import DEFAULT_BATCH_SIZE
+from ..settings.model import Settings
+from ..settings.penalty import Penalty
 from ..text.replies import repetition_rate
 
 # Past these, a penalty garbles the text sooner than it ends a loop.
@@ -46,8 +48,8 @@ def calibrate(
 
     calibrate("openai-community/gpt2", ["The harbour was"], stock=1.1).penalty
     """
-    check_number("stock", stock, 1, 100)
-    Generation(max_tokens=max_tokens)
+    check("stock", stock, between(1, 100))
+    check("max_tokens", max_tokens, Count)
     given = [] if isinstance(prompts, str) else list(prompts)
     if not given or None in given:
         raise InputError("prompts must be a list of prompts, and not an empty one")
@@ -55,7 +57,7 @@ def calibrate(
 
     @cache
     def rate(penalty: Penalty) -> float:
-        settings = Generation(penalty, max_tokens, show_schema=False)
+        settings = Settings(penalty=penalty, max_tokens=max_tokens, show_schema=False)
         sequences = [
             runtime.text_sequence(encode(runtime.model, each, "", settings), settings) for each in given
         ]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import math
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -18,14 +17,14 @@ from ..decoding.search.repeats import RepeatSearch
 from ..decoding.search.search import ValueSearch
 from ..engine import fitted_of, runtime_of
 from ..grammar.matcher.position import Position
-from ..identity import settings_identity
 from ..integrations.follower import phase_of
-from ..keywords import Keywords
 from ..models.prompts import Prompt
-from ..request import parse_request
+from ..requests.identity import settings_identity
+from ..requests.request import parse_request
 from ..sampling.reference import score
 from ..sampling.step import pack_rows
-from ..settings import DEFAULT_MODEL
+from ..settings.defaults import DEFAULT_MODEL
+from ..settings.keywords import Keywords
 from ..text.vocabulary import Vocabulary
 from .report.reports import PathLike, Report, Row, make_report
 from .watching import Watched
@@ -48,7 +47,7 @@ def explain(
     request.check()
     watched = Watched(runtime_of(model, device, dtype))
     runtime = watched.runtime
-    prepared = runtime.prepare(replace(request, settings=replace(request.settings, confidence=True)))
+    prepared = runtime.prepare(request.but(confidence=True))
     sequence = runtime.sequence(prepared, prompt)
     probabilities: dict[int, torch.Tensor] = {}  # by the hash of the stream
     watched.watchers[sequence.id] = partial(_record, sequence.decoder, probabilities)

@@ -9,17 +9,17 @@ from typing import Any
 from typing_extensions import Unpack
 
 from ..batch.readers.documents import Reading
-from ..batch.task import Examples, loaded_unless_named, make_task, task_identity, template_for
+from ..batch.task import Examples, loaded_unless_named, make_task, model_for, task_identity, template_for
 from ..batch.worker import Worker
-from ..checks import check_count
 from ..engine import fitted_of
-from ..keywords import LongJobKeywords
 from ..schema.comparison import Tally, compare, tally
-from ..settings import DEFAULT_MODEL
+from ..settings.checks import Count, check
+from ..settings.defaults import JOB_DEFAULTS
+from ..settings.keywords import LongJobKeywords
 from ..storage import digest
 from .metrics.confidence import confidence_measures, scored_values
 from .metrics.scores import as_case, by_field, flag_counts, total, with_intervals
-from .report.reports import PathLike, Report, Row, make_report, mean_share, resumable, share
+from .report.reports import PathLike, Report, Row, begun_with, make_report, mean_share, resumable, share
 
 _IDENTIFYING = 7  # fields of a document: stored progress has a digest of just these
 
@@ -27,7 +27,7 @@ _IDENTIFYING = 7  # fields of a document: stored progress has a digest of just t
 def evaluate_extraction(
     path: PathLike,
     schema: Any = None,
-    model: Any = DEFAULT_MODEL,
+    model: Any = None,
     *,
     limit: int | None = None,
     text_field: str = "text",
@@ -42,11 +42,15 @@ def evaluate_extraction(
     **keywords: Unpack[LongJobKeywords],
 ) -> Report:
     """Runs the first `limit` rows as `extract` would. Each needs an `expected` record."""
-    if limit is not None:
-        check_count("limit", limit)
+    check("limit", limit, Count | None)
+    earlier = begun_with(report)
+    defaults = earlier.get("defaults") or JOB_DEFAULTS
+    model = model_for(model, defaults, earlier.get("settings", {}))
     fitted = fitted_of(model)
     reading = Reading(text_field, template=template_for(template, fitted))
-    task = make_task(schema, keywords | {"instruction": instruction}, examples, reading, batch_size, fitted)
+    task = make_task(
+        schema, keywords | {"instruction": instruction}, examples, reading, batch_size, fitted, defaults
+    )
     documents = reading.labelled(Path(path))[:limit]
     model = loaded_unless_named(model, device, dtype)
     settings = task_identity(task, model, dtype) | {
@@ -64,7 +68,7 @@ def evaluate_extraction(
                 **{key: row[key] for key in ("id", "status", "value", "error")},
                 **{
                     key: row[key]
-                    for key in ("spans", "overruled", "ungrounded", "confidence", "needs_review")
+                    for key in ("spans", "overruled", "ungrounded", "ambiguous", "confidence", "needs_review")
                     if key in row
                 },
                 "text": document.text,
@@ -72,7 +76,9 @@ def evaluate_extraction(
                 "fields": {pointer: right and not row["error"] for pointer, right in fields.items()},
             }
 
-    cases = resumable(report, settings, [f"row {each.row + 1}" for each in documents], run, progress)
+    cases = resumable(
+        report, settings, [f"row {each.row + 1}" for each in documents], run, progress, defaults
+    )
     return make_report(
         report,
         "extraction",

@@ -6,21 +6,23 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
 import torch
+from pydantic import Field
 
-from ..checks import check_count, check_number
 from ..decoding.decoders.text_decoder import TextDecoder
-from ..engine import runtime_of
+from ..engine import model_identity, runtime_of
 from ..errors import InputError
-from ..identity import model_identity
 from ..models.prompts import Encoded
 from ..runtime import Runtime
 from ..sampling.reference import apply_penalty
 from ..sampling.row import Pick
 from ..scheduling.sequence import Sequence
-from ..settings import DEFAULT_MODEL, Generation, Penalty
+from ..settings.checks import Count, Positive, between, check
+from ..settings.defaults import DEFAULT_MODEL
+from ..settings.model import Settings
+from ..settings.penalty import Penalty
 from ..storage import digest
 from .report.reports import PathLike, Report, Row, make_report, mean_share, resumable, share
 from .watching import Watched, run_groups
@@ -64,10 +66,10 @@ def evaluate_gauge(
     progress: bool = True,
 ) -> Report:
     """Continues each prefix greedily with `shift` added to all logits, and with it taken away."""
-    check_number("penalty", penalty, 1, 1e6)
-    check_number("shift", shift, 0, 1e3, above=True)
-    check_count("prefix_tokens", prefix_tokens)
-    check_count("batch_size", batch_size)
+    check("penalty", penalty, between(1, 1e6))
+    check("shift", shift, Annotated[Positive, Field(le=1e3)])
+    check("prefix_tokens", prefix_tokens, Count)
+    check("batch_size", batch_size, Count)
     if (
         isinstance(prefixes, str)
         or not prefixes
@@ -81,7 +83,9 @@ def evaluate_gauge(
         "presence": Penalty(presence=penalty, **counting),
         "stock at 1.0": Penalty(form="ctrl", **counting),
     }
-    arms = {name: Generation(each, max_tokens) for name, each in penalties.items()}
+    arms = {
+        name: Settings.of({"penalty": each, "max_tokens": max_tokens}) for name, each in penalties.items()
+    }
     runtime = runtime_of(model, device, dtype)
     encode = runtime.model.chat.encode_raw
     prompts = {f"prefix {n}": encode(text)[:prefix_tokens] for n, text in enumerate(prefixes, 1)}
@@ -100,7 +104,7 @@ def evaluate_gauge(
 def _cases(
     runtime: Runtime,
     prompts: dict[str, list[int]],
-    arms: dict[str, Generation],
+    arms: dict[str, Settings],
     shift: float,
     batch_size: int,
 ) -> Iterator[Row]:

@@ -12,14 +12,16 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from ..checks import check_count
 from ..errors import InputError, SchemaDecodeError, SchemaWarning
-from ..grammar.compiled import Grammar, compile_schema
+from ..grammar.compiled import Grammar, compile_text
 from ..models.transformers.loading import load_tokenizer
 from ..schema.load.schema_text import SchemaText
 from ..schema.load.versions import URIS
 from ..schema.loading import load
-from ..settings import DEFAULT_MODEL, Limits, Options
+from ..settings.checks import Count, check
+from ..settings.defaults import DEFAULT_MODEL
+from ..settings.model import grammar_options
+from ..settings.parts import GrammarOptions, Limits
 from ..storage import digest
 from ..text.vocabulary import vocabulary_of
 from .report.reports import PathLike, Report, Row, make_report, resumable, share
@@ -97,7 +99,8 @@ def score_case(case: MaskCase, tokenizer: Any, key_order: Any) -> dict[str, Any]
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", SchemaWarning)
-            grammar = compile_schema(case.schema, tokenizer, key_order=key_order, refs=case.refs)
+            options = GrammarOptions(key_order, refs=case.refs, may_be_idle=True)
+            grammar = Grammar(compile_text(load(case.schema, Limits()), vocabulary_of(tokenizer), options))
         row["guarded"] = bool(grammar.guarded)
         wrong = [
             (valid, data)
@@ -122,8 +125,10 @@ def evaluate_masks(
     progress: bool = True,
 ) -> Report:
     """`key_order` is "any" for the test suite and "schema" for MaskBench, unless you set it."""
-    check_count("every", every)
-    key_order = Options(key_order or ("any" if _is_suite(Path(path)) else "schema")).key_order  # type: ignore[arg-type]
+    check("every", every, Count)
+    key_order = grammar_options(
+        {"key_order": key_order or ("any" if _is_suite(Path(path)) else "schema")}
+    ).key_order
     cases = list(mask_cases(Path(path), every))
     if isinstance(tokenizer, str | os.PathLike):
         tokenizer = load_tokenizer(os.fspath(tokenizer))

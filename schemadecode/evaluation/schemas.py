@@ -10,12 +10,12 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from ..checks import check_choice, check_count
 from ..errors import InputError, SchemaError
 from ..models.transformers.loading import load_tokenizer
 from ..schema.load.schema_text import SchemaText
 from ..schema.loading import load
-from ..settings import Limits
+from ..settings.checks import Count, check, check_choice
+from ..settings.parts import Limits
 
 # The recipe of Hollows 2026 (arXiv 2607.09791).
 _PAPER_SPLITS, _PAPER_SCHEMAS, _PAPER_TOKENS = ("Github_easy", "Github_medium"), 200, 600
@@ -31,9 +31,9 @@ class SchemaFile(NamedTuple):
 
 def schema_files(path: Path, preset: str | None, limit: int | None, seed: int = 0) -> list[SchemaFile]:
     """A seeded sample of `limit`, or all. A schema's split is the folder that it is in."""
-    check_choice("preset", preset, None, "paper")
+    check_choice("preset", preset, [None, "paper"])
     if limit is not None:
-        check_count("limit", limit)
+        check("limit", limit, Count)
     root = path / "data" if (path / "data" / _PAPER_SPLITS[0]).is_dir() else path
     files = sorted(file for file in root.rglob("*") if file.suffix.lower() in (".json", ".yaml", ".yml"))
     random.Random(seed).shuffle(files)

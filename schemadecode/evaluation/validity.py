@@ -10,19 +10,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..checks import check_count, check_names
 from ..decoding.decoders.text_decoder import TextDecoder
-from ..engine import runtime_of
+from ..engine import model_identity, runtime_of
 from ..errors import GenerationError, SchemaDecodeError, SchemaError, SchemaWarning, SettingsError
-from ..identity import model_identity
 from ..models.prompts import Messages, as_messages, encode
-from ..request import Request
+from ..requests.request import Request
 from ..runtime import Runtime
 from ..sampling.row import Pick
 from ..scheduling.sequence import Sequence, refused
 from ..schema.load.schema_text import SchemaText
 from ..schema.prompt.outline import as_json
-from ..settings import DEFAULT_MAX_TOKENS, DEFAULT_MODEL, Generation, Options, Penalty, as_penalty
+from ..settings.checks import Count, check, check_names
+from ..settings.defaults import DEFAULT_MODEL, USUAL_BUDGET
+from ..settings.model import Settings
+from ..settings.penalty import Penalty, as_penalty
 from ..storage import digest
 from ..text.replies import json_in, repetition_rate
 from .metrics.judge import Judge
@@ -80,7 +81,7 @@ def evaluate_validity(
     *,
     penalties: Collection[Penalty | float] = (1.0, 1.1, 1.3),
     arms: Collection[str] = tuple(ARMS),
-    max_tokens: int = DEFAULT_MAX_TOKENS,
+    max_tokens: int = USUAL_BUDGET,
     extra_keys: bool | None = None,
     one_shot: bool = False,
     preset: str | None = None,
@@ -97,16 +98,18 @@ def evaluate_validity(
     With `one_shot`, every arm gets the same prompt: one worked example, and then the schema as JSON.
     """
     check_names("arm", arms, list(ARMS))
-    check_count("batch_size", batch_size)
+    check("batch_size", batch_size, Count)
+    shared = {"max_tokens": max_tokens, "extra_keys": extra_keys}
     runs = {
-        (arm, label): Generation(replace(penalty, **ARMS[arm].penalty), max_tokens, **ARMS[arm].settings)
+        (arm, label): Settings.of(
+            shared | {"penalty": replace(penalty, **ARMS[arm].penalty)} | ARMS[arm].settings
+        )
         for arm in arms
         for penalty in map(as_penalty, penalties)
         for label in [_label(penalty)]
     }
     if not runs:
         raise SettingsError("give at least one arm and one penalty")
-    options = Options(extra_keys=extra_keys)
     files = schema_files(Path(path), preset, limit, seed)
     runtime = runtime_of(model, device, dtype)
     settings = {
@@ -121,7 +124,7 @@ def evaluate_validity(
     settings |= {"one_shot": True} if one_shot else {}
 
     def run(names: set[str]) -> Iterator[Row]:
-        start = partial(_sequences, runtime, runs, options, one_shot)
+        start = partial(_sequences, runtime, runs, one_shot)
         return _cases(runtime, [file for file in files if file.name in names], runs, start, batch_size)
 
     cases = resumable(report, settings, [file.name for file in files], run, progress)
@@ -137,7 +140,7 @@ def _label(penalty: Penalty) -> str:
 def _cases(
     runtime: Runtime,
     files: list[SchemaFile],
-    runs: dict[Any, Generation],
+    runs: dict[Any, Settings],
     start: Callable[[SchemaText], list[Sequence]],
     batch_size: int,
 ) -> Iterator[Row]:
@@ -157,7 +160,7 @@ def _cases(
 
 
 def _sequences(
-    runtime: Runtime, runs: dict[Any, Generation], options: Options, one_shot: bool, schema: SchemaText
+    runtime: Runtime, runs: dict[Any, Settings], one_shot: bool, schema: SchemaText
 ) -> list[Sequence]:
     sequences: list[Sequence] = []
     refusal = None  # kept, since a schema may be slow to refuse
@@ -173,7 +176,7 @@ def _sequences(
                 with warnings.catch_warnings():
                     warnings.simplefilter("ignore", SchemaWarning)
                     # A schema is no document to copy from.
-                    request = Request(schema, replace(settings, source=""), options)
+                    request = Request(schema, settings.but(source=""))
                     sequences.append(runtime.sequence(runtime.prepare(request), messages))
         except SchemaDecodeError as error:
             refusal = error if isinstance(error, SchemaError) else refusal

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import Counter
 
 from ..errors import InputError
-from ..request import Request
+from ..requests.request import Request
 from ..schema.comparison import leaves
 from ..schema.examples import answer_text
-from ..settings import Example
+from ..settings.model import Example
 from .labels import Label
 
 _MOST_CHARACTERS = 4000

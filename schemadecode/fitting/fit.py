@@ -6,29 +6,34 @@ import json
 import logging
 import math
 import os
+import posixpath
 import sys
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from typing_extensions import Unpack
 
 from ..batch.output.corrections import is_fair
 from ..batch.readers.documents import Reading
 from ..batch.task import PathLike
-from ..checks import check_choice, check_count, check_names, check_number
+from ..engine import model_identity
 from ..errors import InputError, SettingsError
 from ..evaluation.report.tables import Report
 from ..fitted.folder import ADAPTER_FILES, Fitted, read_fitted
-from ..identity import model_identity, schema_identity
-from ..keywords import FitKeywords
+from ..models.files import pin_of
 from ..models.llama_cpp.loading import is_gguf
-from ..request import Request, parse_request
-from ..settings import DEFAULT_MAX_TOKENS, DEFAULT_MODEL, as_penalty
+from ..requests.identity import schema_identity
+from ..requests.request import Request, parse_request
+from ..settings.checks import Natural, Positive, check, check_names
+from ..settings.defaults import DEFAULT_MODEL
+from ..settings.keywords import FitKeywords
+from ..settings.penalty import as_penalty
 from ..storage import digest
-from .labels import Label, by_text, read_labels, split, unquoted_labels
+from .labels import Label, by_text, read_labels, split, unquoted_labels, without_contradictions
 from .report import printed, write_report
 from .stages import Stages, request_of
 from .workspace import REPORT, workspace
@@ -46,6 +51,7 @@ def fit(
     schema: Any = None,
     output: PathLike,
     model: PathLike = DEFAULT_MODEL,
+    revision: str | None = None,
     train: bool = True,
     max_minutes: float | None = None,
     seed: int = 0,
@@ -67,7 +73,7 @@ def fit(
         fit("labelled.jsonl", schema=Bill, output="bill-reader")
         extract("new.jsonl", model="bill-reader", max_error=0.1)
     """
-    base = _base_of(model)
+    base, revision = _base_of(model, revision)
     _check(base, train, max_minutes, seed, keywords)
     if earlier := read_fitted(model):
         kept = {name: each for name, each in earlier.settings.items() if name in ("instruction", "locale")}
@@ -75,27 +81,35 @@ def fit(
         schema, template = earlier.schema if schema is None else schema, template or earlier.template
     request = parse_request(schema, keywords)
     labels = read_labels(rows, Reading(text_field, None, template, format, encoding, sheet), request)
+    labels = without_contradictions(labels, request)
     if len(by_text(labels)) < _LEAST_ROWS[train]:
         advice = f", or {_LEAST_ROWS[False]} with train=False" * train
         raise InputError(f"a fit needs at least {_LEAST_ROWS[train]} rows with different texts{advice}")
     parts = split(labels, train, seed)
-    task = _task(base, request, keywords, labels, template)
+    task = replace(_task(base, request, keywords, labels, template), pin=pin_of(base, revision))
     unquoted = unquoted_labels(labels, request_of(task))
     if unquoted:
         shown = "; ".join(f"{place} at {pointer or 'the root'}" for place, pointer in unquoted[:3])
         _log.warning(
             "%d labels are not in their text, so the model cannot write them: %s", len(unquoted), shown
         )
-    identity = [model_identity(base), schema_identity(request), task.settings, seed, max_minutes]
+    identity: list[Any] = [
+        model_identity(base),
+        task.pin,
+        schema_identity(request),
+        task.settings,
+        seed,
+        max_minutes,
+    ]
     identity += [[(each.document.text, each.value) for each in labels]]
     with workspace(Path(output), digest(identity)) as place:
-        work = Stages(task, parts, place, device, dtype, progress)
+        work = Stages(replace(task, date=place.date), parts, place, device, dtype, progress)
         result = (
             work.trained(seed, 60 * _FOR_TRAINING * (max_minutes or math.inf)) if train else work.prompted()
         )
         result.fitted.save(place.draft)
         sizes = {f"rows for the {name}": len(each) for name, each in parts._asdict().items()}
-        settings = {"model": base, "seed": seed, **sizes}
+        settings = {"model": Path(base).name if os.path.exists(base) else base, "seed": seed, **sizes}
         notes = result.notes + [f"{len(unquoted)} labels are not in their text."] * bool(unquoted)
         if picked := sum(not is_fair(each.document.correction) for each in labels):
             notes += [
@@ -108,22 +122,22 @@ def fit(
     return report
 
 
-def _base_of(model: Any) -> str:
+def _base_of(model: Any, revision: str | None) -> tuple[str, str | None]:
     if not isinstance(model, str | os.PathLike):
         raise SettingsError("a fitted folder names its model, so give a hub name, a folder or a GGUF file")
     if earlier := read_fitted(model):
-        return earlier.base
-    return os.path.abspath(model) if os.path.exists(model) else os.fspath(model)
+        model, revision = earlier.base, revision or (None if os.path.exists(earlier.base) else earlier.pin)
+    if check("revision", revision, str | None) and os.path.exists(model):
+        raise SettingsError(f"revision is for a model on the hub, and {os.fspath(model)} is on this machine")
+    return os.path.abspath(model) if os.path.exists(model) else os.fspath(model), revision
 
 
 def _check(base: str, train: bool, max_minutes: float | None, seed: int, keywords: Mapping[str, Any]) -> None:
     check_names("option of fit", keywords, list(FitKeywords.__annotations__))
-    check_choice("train", train, True, False)
-    check_count("seed", seed, 0)
-    if max_minutes is not None:
-        check_number("max_minutes", max_minutes, 0, math.inf, above=True)
-        if not train:
-            raise SettingsError("max_minutes bounds the training, so it cannot go with train=False")
+    check("train", train, bool)
+    check("seed", seed, Natural)
+    if check("max_minutes", max_minutes, Positive | None) and not train:
+        raise SettingsError("max_minutes bounds the training, so it cannot go with train=False")
     if train and is_gguf(base):
         raise SettingsError(
             "a GGUF file cannot be trained: use train=False, or the model that it was made from"
@@ -142,13 +156,23 @@ def _task(
     if "penalty" in settings:
         settings["penalty"] = asdict(as_penalty(settings["penalty"]))
     documents = request.check().documents
-    refs = {uri: json.loads(each.text) for uri, each in documents.texts.items() if uri != documents.uri}
+    moved = _without_folders(list(documents.texts))
+    refs = {
+        moved[uri]: json.loads(each.text) for uri, each in documents.texts.items() if uri != documents.uri
+    }
+    schema = replace(request.schema, adapter=None, uri=request.schema.uri and moved[documents.uri])
     if "grounded" not in settings:
-        quoting = replace(request, options=replace(request.options, grounded=True))
+        quoting = request.but(grounded=True)
         misfits = {place for place, _ in unquoted_labels(labels, quoting)}
         settings["grounded"] = 1 - len(misfits) / len(labels) >= _MOSTLY_QUOTED
-    longest = max(len(json.dumps(each.value, indent=request.options.indent)) for each in labels)
-    settings.setdefault("max_tokens", max(DEFAULT_MAX_TOKENS, longest))
-    return Fitted(
-        base, False, replace(request.schema, adapter=None), refs, json.loads(json.dumps(settings)), template
-    )
+    return Fitted(base, False, schema, refs, json.loads(json.dumps(settings)), template)
+
+
+def _without_folders(uris: list[str]) -> dict[str, str]:
+    """People share a fitted folder, so its schema's files keep only their places relative to one another."""
+    files = [posixpath.dirname(urlsplit(uri).path) for uri in uris if uri.startswith("file:")]
+    shared = f"file://{posixpath.commonpath(files or ['/']).rstrip('/')}/"
+    return {
+        uri: uri.replace(shared, "file:///schema/", 1) if files and uri.startswith("file:") else uri
+        for uri in uris
+    }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import random
 import tempfile
 from collections import defaultdict
@@ -14,10 +15,13 @@ from ..batch.readers.cells import as_json
 from ..batch.readers.documents import Document, Reading, parse_expected
 from ..errors import InputError
 from ..fitted.splits import split_of
-from ..request import Request
+from ..requests.request import Request
+from ..schema.comparison import comparable, compare
 from ..schema.examples import valid_value
 from ..schema.validate.quoting import unquoted
-from ..settings import Example
+from ..settings.model import Example
+
+_log = logging.getLogger(__name__)
 
 _MOST_LISTED = 10
 
@@ -66,6 +70,26 @@ def unquoted_labels(labels: list[Label], request: Request) -> list[tuple[str, st
     """The place and the pointer of each value that should be a quote, and is not in its text."""
     root = request.check().root
     return [(each.place, at) for each in labels for at in unquoted(each.value, root, each.document.source)]
+
+
+def without_contradictions(labels: list[Label], request: Request) -> list[Label]:
+    """A text that has two different labels would be taught both ways, so it is left out."""
+    groups: dict[str, list[Label]] = defaultdict(list)
+    for label in labels:
+        groups[" ".join(label.document.text.split())].append(label)
+    torn = []
+    for group in groups.values():
+        first, *others = (comparable(each.value, request.flat) for each in group)
+        torn += [group] * any(not all(compare(first, each).values()) for each in others)
+    if not torn:
+        return labels
+    places = "; ".join(" and ".join(each.place for each in group) for group in torn[:_MOST_LISTED])
+    message = f"{len(torn)} texts have labels that contradict one another ({places})"
+    if 2 * len(torn) > len(groups):
+        raise InputError(f"{message}: give each text one label")
+    _log.warning("%s, so they are left out", message)
+    left_out = {id(each) for group in torn for each in group}
+    return [each for each in labels if id(each) not in left_out]
 
 
 def by_text(labels: list[Label]) -> list[list[Label]]:

@@ -9,7 +9,7 @@ from ..evaluation.metrics.scores import by_field, row_tally, total, with_interva
 from ..evaluation.report.reports import make_report
 from ..evaluation.report.tables import Report, Row, as_text
 from ..fitted.folder import Fitted
-from ..fitted.promise import LEVEL, Thresholds, documents_needed
+from ..fitted.promise import LEVEL, documents_needed, surest
 from ..fitted.splits import rows_needed
 from ..schema.comparison import Tally, tally
 from .scoring import Outcome
@@ -83,11 +83,14 @@ def _promise(fitted: Fitted, rate: float) -> Row:
     if fitted.documents < documents_needed(rate):
         rows = rows_needed(documents_needed(rate), fitted.has_adapter)
         return {"max_error": f"{rate:g}", "values that pass": None, "rows needed": rows or "too many"}
-    least = Thresholds.of(fitted.checked, rate).present
-    passing = [each.confidence >= least for each in fitted.checked if each.is_present]
+    (least, most), present = (
+        fitted.thresholds(rate).present,
+        [each for each in fitted.checked if each.is_present],
+    )
+    passing = sum(each.confidence >= least for each in surest(present, most))
     return {
         "max_error": f"{rate:g}",
-        "values that pass": f"{sum(passing) / max(len(passing), 1):.0%}",
+        "values that pass": f"{passing / max(len(present), 1):.0%}",
         "rows needed": None,
     }
 

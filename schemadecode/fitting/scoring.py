@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from tqdm import tqdm
@@ -17,10 +16,10 @@ from ..decoding.search.repeats import RepeatSearch
 from ..decoding.search.search import ValueSearch
 from ..errors import SchemaDecodeError
 from ..fitted.promise import Checked
-from ..request import Request
+from ..requests.request import Request
 from ..runtime import Runtime
 from ..schema.comparison import comparable, leaf_verdicts, leaves
-from ..settings import DEFAULT_BATCH_SIZE
+from ..settings.defaults import DEFAULT_BATCH_SIZE
 from .labels import Label
 from .regression import Case, Weights, fitted
 
@@ -47,10 +46,10 @@ def outcomes_of(
     labels: list[Label], runtime: Runtime, request: Request, progress: str | None
 ) -> list[Outcome]:
     """`progress` names the bar, if there is to be one."""
-    settings = replace(request.settings, confidence=True)
-    prepared = runtime.prepare(replace(request, settings=settings))
+    settings = request.settings.but(confidence=True)
+    prepared = runtime.prepare(request.but(confidence=True))
     work = (
-        (each, runtime.sequence(prepared, each.document.text, replace(settings, source=each.document.source)))
+        (each, runtime.sequence(prepared, each.document.text, settings.but(source=each.document.source)))
         for each in labels
     )
     found = []
@@ -105,7 +104,7 @@ def fitted_weights(
 
 
 def fitted_scale(outcomes: list[Outcome], weights: Weights) -> tuple[float, float]:
-    """It keeps the values' order, so it can use the promise's rows too, and not touch the promise."""
+    """The slope and the shift that make the scorer's log-odds true on these rows."""
     scorer = Scorer(weights)
     cases = [
         Case("all", {"bias": 1.0, "slope": scorer.log_odds(value.group, value.features)}, is_right)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from dataclasses import dataclass, replace
 from importlib.resources import files
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 from ..decoding.evidence.scorer import shipped
 from ..engine import runtime_of
 from ..fitted.folder import ADAPTER_FILES, Fitted
-from ..request import Request, parse_request
+from ..requests.request import Request, parse_request
 from ..runtime import Runtime
 from .course import Course
 from .examples import chosen_examples
@@ -33,7 +34,7 @@ class Fit(NamedTuple):
 
 
 def request_of(task: Fitted) -> Request:
-    return parse_request(None, {}, task)
+    return parse_request(None, task.settings, task)
 
 
 @dataclass
@@ -46,7 +47,7 @@ class Stages:
     progress: bool
 
     def prompted(self, before: list[Outcome] | None = None) -> Fit:
-        runtime = runtime_of(self.task.base, self.device, self.dtype)
+        runtime = self._runtime(self.task.base, self._revision)
         before = before or self._baseline(runtime)
         task = replace(self._with_examples(_CHOSEN_EXAMPLES), weights=_plain(shipped().weights))
         fitted, after = self._calibrated(task, runtime, with_rivals=True)
@@ -64,40 +65,42 @@ class Stages:
         task = replace(
             self.task, has_adapter=True, settings=_FOR_A_TRAINED_MODEL | self.task.settings, weights=prior
         )
-        before, notes = self._train(task, seed, seconds)
-        runtime = runtime_of(self.place.draft, self.device, self.dtype)
+        before, done, steps = self._train(task, seed, seconds)
+        notes = [f"max_minutes allowed {done} of {steps} steps."] * (done < steps)
+        runtime = self._runtime(self.place.draft)
         fitted, after = self._calibrated(task, runtime, with_rivals=task.settings["allowance"] is not False)
-        new, old = (round(100 * f1_of(each)) for each in (after, before))
-        change = f"F1 is {new} with it, and {old} with worked examples instead."
-        if f1_of(after) > f1_of(before):
+        # The promise's rows have no say in this, or they would be a test of what they had chosen.
+        new, old = (f1_of(each[: len(self.parts.scorer)]) for each in (after, before))
+        change = f"F1 is {100 * new:.0f} with it, and {100 * old:.0f} with worked examples instead."
+        if new > old or (new == old and new > 0 and done == steps):
             others = self._run(self.parts.training[:_MOST_RUN_AGAIN], runtime, fitted, "Checking labels")
             return Fit(fitted, before, after, others, [f"Training helped: {change}", *notes])
         del runtime
         for name in ADAPTER_FILES:
             (self.place.draft / name).unlink()
         kept = self.prompted(before)
-        return kept._replace(
-            notes=[f"Training did not help, so it is left out: {change}", *notes, *kept.notes]
-        )
+        cause = "Time ran out before training could help" if done < steps else "Training did not help"
+        return kept._replace(notes=[f"{cause}, so it is left out: {change}", *notes, *kept.notes])
 
-    def _train(self, task: Fitted, seed: int, seconds: float) -> tuple[list[Outcome], list[str]]:
-        """Writes the adapter into the draft. It gives the baseline, for which the model is loaded anyway."""
-        from .training import train  # it imports peft
+    @property
+    def _revision(self) -> str | None:
+        return None if os.path.exists(self.task.base) else self.task.pin
 
-        runtime = runtime_of(task.base, self.device, self.dtype)
+    def _runtime(self, model: Any, revision: str | None = None) -> Runtime:
+        runtime = runtime_of(model, self.device, self.dtype, revision)
+        runtime.model.chat.today = self.task.date
+        return runtime
+
+    def _train(self, task: Fitted, seed: int, seconds: float) -> tuple[list[Outcome], int, int]:
+        """Writes the adapter into the draft. It gives the baseline, the steps taken and those planned."""
+        from .training import Trainer  # it imports peft
+
+        runtime = self._runtime(task.base, self._revision)
         course = Course(self.parts.training, runtime, runtime.prepare(request_of(task)), seed)
+        trainer = Trainer(task.base, self._revision, course, runtime.model.device, seed)
         before = self._baseline(runtime)
         runtime.loop.close()  # which frees its cache
-        steps = train(
-            task.base,
-            course,
-            runtime.model.device,
-            self.place,
-            seed=seed,
-            seconds=seconds,
-            progress=self.progress,
-        )
-        return before, [f"max_minutes allowed {steps} of {course.steps} steps."] * (steps < course.steps)
+        return before, trainer.train(self.place, seconds, self.progress), course.steps
 
     def _baseline(self, runtime: Runtime) -> list[Outcome]:
         held = self.parts.scorer + self.parts.promise
@@ -114,9 +117,11 @@ class Stages:
         weights = fitted_weights(first, task.weights, with_rivals)
         task = replace(task, weights=weights, precision=runtime.model.precision)
         second = self._run(self.parts.promise, runtime, task, "Calibrating")
-        scale = fitted_scale(first + second, weights)
+        scale = fitted_scale(first, weights)
         first, second = ([rescaled(each, weights, scale) for each in run] for run in (first, second))
-        return replace(task, scale=scale, checked=checked_values(second)), first + second
+        return replace(
+            task, scale=scale, checked=checked_values(second), planning=checked_values(first)
+        ), first + second
 
     def _run(self, labels: list[Label], runtime: Runtime, task: Fitted, name: str) -> list[Outcome]:
         return outcomes_of(labels, runtime, request_of(task), name if self.progress else None)

@@ -8,7 +8,7 @@ from ..decoding.decoders.json_decoder import JsonDecoder
 from ..errors import InputError
 from ..grammar.compiled import Compiled
 from ..sampling.row import Pick
-from ..settings import Generation
+from ..settings.model import Settings
 
 
 class Target(NamedTuple):
@@ -24,7 +24,7 @@ class Target(NamedTuple):
 def target_for(prompt: list[int], answer: str, compiled: Compiled) -> Target:
     """Raises if the mask does not allow the answer."""
     vocabulary, text = compiled.vocabulary, answer.encode()
-    decoder = JsonDecoder(compiled, Generation(max_tokens=len(text) + 1, on_budget="error"), [])
+    decoder = JsonDecoder(compiled, Settings(max_tokens=len(text) + 1, on_budget="error"), [])
     usual, offset = {}, 0
     for token in vocabulary.lexer.tokenize_bytes(text):
         usual[offset] = token

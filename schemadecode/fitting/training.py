@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import shutil
 import time
 from collections.abc import Iterator
@@ -18,75 +19,97 @@ from safetensors.torch import save as as_bytes
 from tqdm import tqdm
 
 from .. import storage
-from ..devices import capabilities
+from ..devices import capabilities, is_out_of_memory
 from ..errors import ModelError
 from ..fitted.folder import ADAPTER_FILES
 from ..models.transformers.loading import load_module
 from .course import Course
-from .passes import Passes
+from .passes import Passes, Weighted
 from .workspace import Workspace
 
 _RANK, _ALPHA = 16, 32
 _RATE, _WIDTH = 1e-3, 576  # at this hidden size; a wider model takes a smaller one
 _WARM_UP = 15  # steps
 _NOISE = 0.2  # on the embeddings, as a share of their spread (NEFTune, Jain et al. 2023)
+_READ_DIRECTLY = re.compile(r"\.(mixer|mamba)\.(out_proj|dt_proj)$")
 _SAVE_SECONDS = 30
 _SHORT = 1024  # tokens. Past this, attention's scores and the layers' activations are not kept
 
 
-def train(
-    base: str,
-    course: Course,
-    device: torch.device,
-    place: Workspace,
-    *,
-    seed: int,
-    seconds: float,
-    progress: bool,
-) -> int:
-    """Gives the steps that it took. With too few `seconds`, the rate falls by the clock, to end in time."""
-    with torch.random.fork_rng([device] if device.type == "cuda" else []):
-        torch.manual_seed(seed)
-        module = _adapted(base, device, max(each.size for each in course.plain))
+class Trainer:
+    """Making one tries a step, so that a model which cannot be trained is refused before any other work."""
+
+    def __init__(
+        self, base: str, revision: str | None, course: Course, device: torch.device, seed: int
+    ) -> None:
+        self._course, self._device, self._seed = course, device, seed
+        module = load_module(base, device, _dtype_for(device), revision)
+        try:
+            with self._own_draws():
+                self._module = _adapted(module, revision, max(each.size for each in course.plain))
+                with _in_its_precision(self._module, device):
+                    self._passes = Passes(self._module, course.plain)
+                    first = min(course.plain, key=lambda each: each.size)
+                    next(self._passes.losses([Weighted(first, [1.0] * len(first.answer))])).backward()
+        except Exception as error:  # peft and each family of models raise their own kinds
+            if is_out_of_memory(error):
+                raise
+            kind = module.config.model_type
+            raise ModelError(f"a {kind} model cannot be trained here, so use train=False: {error}") from error
+        self._module.zero_grad()
+
+    def train(self, place: Workspace, seconds: float, progress: bool) -> int:
+        """Gives the steps that it took. With too few `seconds`, the rate falls by the clock."""
+        module, course = self._module, self._course
         state = _State(module, place.scratch / "checkpoint.safetensors")
-        width = module.config.get_text_config().hidden_size
-        rate = _RATE * min(math.sqrt(_WIDTH / width), 1.0)
-        with _in_its_precision(module, device):
-            passes = Passes(module, course.plain)
+        rate = _RATE * min(math.sqrt(_WIDTH / module.config.get_text_config().hidden_size), 1.0)
         module.get_input_embeddings().register_forward_hook(_with_noise)
         module.train()
-        with tqdm(
+        bar = tqdm(
             total=course.steps,
             initial=state.step,
             unit="step",
             desc="Training",
             smoothing=0.05,
             disable=not progress,
-        ) as bar:
+        )
+        with bar, self._own_draws():
             while (done := max(state.step / course.steps, state.seconds / seconds)) < 1:
-                torch.manual_seed(seed * 1_000_003 % 2**62 + state.step)
+                torch.manual_seed(self._seed * 1_000_003 % 2**62 + state.step)
                 rows = course.step(state.step)
-                with _in_its_precision(module, device):
-                    for loss in passes.losses(rows):
+                with _in_its_precision(module, self._device):
+                    for loss in self._passes.losses(rows):
                         (loss / len(rows)).backward()
                 state.advance(rate * min((state.step + 1) / _WARM_UP, 1 - done))
                 bar.update(max(state.step, round(done * course.steps)) - bar.n)
-    state.save()
-    _save_adapter(module, place.draft)
-    return state.step
+        state.save()
+        _save_adapter(module, place.draft)
+        return state.step
+
+    @contextmanager
+    def _own_draws(self) -> Iterator[None]:
+        with torch.random.fork_rng([self._device] if self._device.type == "cuda" else []):
+            torch.manual_seed(self._seed)
+            yield
 
 
-def _adapted(base: str, device: torch.device, longest: int) -> Any:
-    module = load_module(base, device, _dtype_for(device))
-    if device.type == "cpu" and longest <= _SHORT:
+def _adapted(module: Any, revision: str | None, longest: int) -> Any:
+    if module.device.type == "cpu" and longest <= _SHORT:
         module.set_attn_implementation("eager")  # twice as fast there as torch's fused attention
     if longest > _SHORT and module.supports_gradient_checkpointing:
         module.gradient_checkpointing_enable({"use_reentrant": False})
     is_gpt2 = not any(isinstance(part, torch.nn.Linear) for part in module.base_model.modules())
+    # A state-space layer reads these weights itself, and would pass their adapters by.
+    direct = [name for name, _ in module.named_modules() if _READ_DIRECTLY.search(name)]
     settings = LoraConfig(
-        task_type="CAUSAL_LM", r=_RANK, lora_alpha=_ALPHA, target_modules="all-linear", fan_in_fan_out=is_gpt2
+        task_type="CAUSAL_LM",
+        r=_RANK,
+        lora_alpha=_ALPHA,
+        target_modules="all-linear",
+        exclude_modules=direct or None,
+        fan_in_fan_out=is_gpt2,
     )
-    return get_peft_model(module, settings)
+    return get_peft_model(module, settings, revision=revision)
 
 
 def _dtype_for(device: torch.device) -> torch.dtype:
@@ -164,6 +187,7 @@ class _State:
 def _save_adapter(module: Any, folder: Path) -> None:
     settings = module.peft_config["default"]
     settings.target_modules = sorted(settings.target_modules)  # a set's order differs from run to run
+    settings.exclude_modules = settings.exclude_modules and sorted(settings.exclude_modules)
     module.save_pretrained(folder, save_embedding_layers=False)
     (folder / "README.md").unlink(missing_ok=True)  # a model card with nothing filled in
     # safetensors writes for the owner alone, but a server often runs as another user.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import os
 import shutil
 from collections.abc import Iterator
@@ -19,6 +20,15 @@ REPORT = "report"
 class Workspace(NamedTuple):
     scratch: Path  # what a killed fit goes on from
     draft: Path  # becomes the output
+
+    @property
+    def date(self) -> datetime.date:
+        """On which the fit began, so that one that is resumed has the same prompts."""
+        mark = self.scratch / "date"
+        if not mark.exists():
+            with storage.replacing(mark) as file:
+                file.write(datetime.date.today().isoformat().encode())
+        return datetime.date.fromisoformat(mark.read_text("ascii"))
 
 
 @contextmanager

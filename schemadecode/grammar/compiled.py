@@ -11,14 +11,15 @@ from typing import Any
 from typing_extensions import Unpack
 
 from ..errors import InputError
-from ..keywords import GrammarKeywords
 from ..readings.source import Readings
 from ..schema.compiled import CompiledSchema
 from ..schema.graph.build import UnsatisfiableError
 from ..schema.load.schema_text import SchemaText
 from ..schema.loading import load, load_refs
 from ..schema.validate.quoting import has_quotes
-from ..settings import Options, as_options
+from ..settings.keywords import GrammarKeywords
+from ..settings.model import grammar_options
+from ..settings.parts import GrammarOptions
 from ..text.layout import Layout
 from ..text.passages import Passages
 from ..text.vocabulary import Vocabulary, vocabulary_of
@@ -36,7 +37,11 @@ class Compiled:
     """Everything that the requests for one schema share. Nothing here changes once it is made."""
 
     def __init__(
-        self, schema: SchemaText, refs: Mapping[str, SchemaText], vocabulary: Vocabulary, options: Options
+        self,
+        schema: SchemaText,
+        refs: Mapping[str, SchemaText],
+        vocabulary: Vocabulary,
+        options: GrammarOptions,
     ) -> None:
         self.vocabulary, self.options, self.text = vocabulary, options, schema.text
         self.schema = CompiledSchema(schema, refs, options)
@@ -64,13 +69,13 @@ class Compiled:
         self._known = Known()
         self._start = Position.start(self.nodes[0], self._layout, self._known)
 
-    def bound(self, source: str, readings: Readings | None = None) -> Compiled:
+    def bound(self, source: str, readings: Readings | None = None, steers: bool = False) -> Compiled:
         """The same schema, with its quotes kept to a source. Raises if that leaves no document."""
         if not self.has_quotes or (self.passages and self.passages.source is source):
             return self
         twin = copy.copy(self)
         twin.passages = Passages(source)
-        twin.nodes = bind(self.nodes, twin.passages, readings or Readings(source))
+        twin.nodes = bind(self.nodes, twin.passages, readings or Readings(source), steers)
         twin._begin()
         twin.endings = Endings(twin.nodes, self._layout)
         twin.first_ending = twin.endings.ending(twin.start())
@@ -118,11 +123,11 @@ def compile_schema(schema: Any, tokenizer: Any, **options: Unpack[GrammarKeyword
 
         matcher = compile_schema({"type": "integer"}, tokenizer).matcher()
     """
-    settings = as_options(options)
+    settings = grammar_options(options)
     return _cached(load(schema, settings.limits), vocabulary_of(tokenizer), settings)
 
 
-def compile_for_writing(schema: SchemaText, vocabulary: Vocabulary, options: Options) -> Compiled:
+def compile_for_writing(schema: SchemaText, vocabulary: Vocabulary, options: GrammarOptions) -> Compiled:
     """What we write will be checked by validators with Python's regexes too, so it should pass both kinds."""
     try:
         compiled = compile_text(schema, vocabulary, replace(options, portable=True))
@@ -134,11 +139,11 @@ def compile_for_writing(schema: SchemaText, vocabulary: Vocabulary, options: Opt
     return compiled
 
 
-def compile_text(schema: SchemaText, vocabulary: Vocabulary, options: Options) -> Compiled:
+def compile_text(schema: SchemaText, vocabulary: Vocabulary, options: GrammarOptions) -> Compiled:
     return _cached(schema, vocabulary, options)._compiled
 
 
-def _cached(schema: SchemaText, vocabulary: Vocabulary, options: Options) -> Grammar:
+def _cached(schema: SchemaText, vocabulary: Vocabulary, options: GrammarOptions) -> Grammar:
     """Nothing points back at the grammar, so its mask engine is freed as soon as the cache drops it."""
     refs = tuple(load_refs(options).items())
     slot = _slot(schema, refs, vocabulary, options)

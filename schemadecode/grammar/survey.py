@@ -10,7 +10,7 @@ from ..schema.compiled import CompiledSchema, check_before_loading
 from ..schema.load import versions
 from ..schema.normalise.formats import format_names
 from ..schema.validate.quoting import has_quotes
-from ..settings import as_options
+from ..settings.model import grammar_options
 from ..text.layout import Layout
 from .backends.guidance import check_grammar
 from .backends.lark import LarkWriter
@@ -32,7 +32,7 @@ class Survey(NamedTuple):
 def _lowered(schema: Any, options: Mapping[str, Any]) -> tuple[CompiledSchema, LarkWriter]:
     compiled = check_before_loading(schema, options)
     compiled.validator  # noqa: B018  (generation would refuse a schema that it refuses)
-    writer = LarkWriter(compiled.root, Layout(as_options(options).indent))
+    writer = LarkWriter(compiled.root, Layout(grammar_options(options).indent))
     check_grammar(writer.text)
     return compiled, writer
 

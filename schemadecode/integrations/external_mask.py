@@ -12,7 +12,7 @@ from ..decoding.roles import begins_text, text_among
 from ..grammar.matcher.position import Phase, Position
 from ..sampling.penalty import Adjustments, History
 from ..sampling.row import Pick
-from ..settings import Penalty
+from ..settings.penalty import Penalty
 from ..text.vocabulary import Vocabulary
 
 _SPACE = b" \t\r\n"

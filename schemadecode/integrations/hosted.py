@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from ..checks import check_count
 from ..decoding.guards.loop_guard import first_loop
 from ..errors import GenerationError, InputError, SettingsError
 from ..grammar.endings.search import Endings
@@ -23,7 +22,10 @@ from ..schema.prompt.outline import as_json
 from ..schema.validate.quoting import has_quotes, unquoted
 from ..schema.validate.validator import Validator
 from ..schema.validate.values import checked_value
-from ..settings import Generation, Options, Penalty, as_options, as_penalty
+from ..settings.checks import Count, check
+from ..settings.model import Settings, grammar_options
+from ..settings.parts import GrammarOptions
+from ..settings.penalty import Penalty
 from ..text.answers import final_answer
 from ..text.layout import Layout
 
@@ -52,14 +54,14 @@ def generate_hosted(
 
         generate_hosted(ask, "review", "Loved the kettle.", dialect="openai", penalty=Penalty(frequency=0.3))
     """
-    check_count("attempts", attempts)
+    check("attempts", attempts, Count)
     if isinstance(stop_list, str) or not all(isinstance(each, str) and each for each in stop_list):
         raise SettingsError(f"stop_list must be a list of phrases, not {stop_list!r}")
-    options = as_options({"key_order": "any", "refs": refs, "limits": limits})
+    options = grammar_options({"key_order": "any", "refs": refs, "limits": limits})
     loaded = load(schema, options.limits)
     compiled = compile_cached(loaded, options)
     compiled.warn(stacklevel=2)
-    settings = Generation(as_penalty(penalty), loop_guard=loop_guard)
+    settings = Settings.of({"penalty": penalty, "loop_guard": loop_guard})
     params = settings.penalty.to_params(dialect, drop=True)
     messages, reasons = as_messages(prompt, as_json(loaded.shown) if show_schema else None), []
     document = _document(prompt) if has_quotes(compiled.nodes) else None
@@ -122,12 +124,12 @@ def _check_phrases(value: Any, stop_list: Sequence[str]) -> None:
             raise GenerationError(f"the output holds the forbidden phrase {phrase!r}")
 
 
-def _check_loops(value: Any, compiled: CompiledSchema, settings: Generation) -> None:
+def _check_loops(value: Any, compiled: CompiledSchema, settings: Settings) -> None:
     loops: Iterable[str | None] = ()
     if settings.guards_loops:
         loops = [_loop_in(value, compiled)]
     elif settings.loop_guard is None:  # honest data repeats its items, but seldom a phrase within one string
-        prose = compile_cached(SchemaText('{"type": "string"}'), Options())
+        prose = compile_cached(SchemaText('{"type": "string"}'), GrammarOptions())
         loops = (pointer for pointer, text in _strings(value, "") if _loop_in(text, prose) is not None)
     for pointer in loops:
         if pointer is not None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,20 +13,23 @@ import torch
 from transformers import LogitsProcessor
 from typing_extensions import Unpack
 
-from ..checks import check_count
 from ..decoding.decoders.json_decoder import JsonDecoder
 from ..decoding.decoders.reasoning import ReasoningDecoder
+from ..decoding.guards.budget import TokenLimit
 from ..decoding.result import Result
 from ..decoding.start import Form, start_decoder
 from ..errors import BudgetError, BudgetWarning, GenerationError, InputError, SettingsError
 from ..grammar.compiled import Compiled, compile_for_writing
-from ..keywords import DecoderKeywords
 from ..schema.loading import load
-from ..settings import Penalty, as_settings, check_token_ids
+from ..settings.checks import Natural, check
+from ..settings.keywords import DecoderKeywords
+from ..settings.model import Settings
+from ..settings.penalty import Penalty, check_token_ids
 from ..text.vocabulary import vocabulary_of
 from .candidate_filter import Candidates, filtered_scores
 from .follower import Follower, phase_of
-from .penalty_processor import NO_STOCK_PENALTY, counted_tokens, prompt_text
+from .host import NO_STOCK_PENALTY, Host, current_host
+from .penalty_processor import counted_tokens, prompt_text
 from .prefixes import Calls, Prefix, State
 
 _HOSTS_OWN = (
@@ -85,15 +87,15 @@ class JsonLogitsProcessor(LogitsProcessor):
         ends = eos_token_id if isinstance(eos_token_id, Sequence) else [eos_token_id]
         self._ends = [token for token in ends if token is not None]
         for token in self._ends:
-            check_count("eos_token_id", token, 0)
-        budget = sys.maxsize if max_tokens is None else max_tokens
-        self._settings, self._options = as_settings({"penalty": penalty, "max_tokens": budget, **options})
+            check("eos_token_id", token, Natural)
+        self._settings = Settings.of({"penalty": penalty, "max_tokens": max_tokens, **options})
+        self._options = self._settings.grammar
         schemas = schema if isinstance(schema, list | tuple) and schema else [schema]
         self._schemas = [load(each, self._options.limits) for each in schemas]
         self._tokenizer, self._max_tokens = tokenizer, max_tokens
         self._calls = Calls(self._start)
         self._vocabulary = vocabulary_of(tokenizer, None, self._ends)
-        compiled = self._compile(None)
+        compiled = self._compile(None, ())
         if self._settings.source is None and any(each.has_quotes for each in compiled):
             raise InputError("the schema has a quote, and a processor cannot tell the source: give `source`")
         source = self._settings.source
@@ -113,11 +115,13 @@ class JsonLogitsProcessor(LogitsProcessor):
         return arguments
 
     def reset(self) -> None:
-        """Needed only if a call's prompt is the last call's prompt and a start of its output."""
+        """Marks the start of a call, for a host other than transformers' `generate`."""
         self._calls.recent.clear()
 
     def __call__(self, input_ids: Any, scores: Any) -> Any:
-        prefixes = self._calls.prefixes(input_ids.tolist(), scores.shape[1])
+        host = current_host()
+        scores = host.unpenalised(input_ids, scores)
+        prefixes = self._calls.prefixes(input_ids.tolist(), scores.shape[1], host)
         rows = [self._candidates(prefix) for prefix in prefixes]
         result = filtered_scores(rows, scores)
         for prefix, row in zip(prefixes, rows, strict=True):
@@ -142,7 +146,7 @@ class JsonLogitsProcessor(LogitsProcessor):
                 else Candidates(phase)
             )
         if isinstance(phase, JsonDecoder) and phase.closed:
-            warnings.warn("a document was closed early to fit max_tokens", BudgetWarning, stacklevel=1)
+            warnings.warn("a document was closed early to fit its budget", BudgetWarning, stacklevel=1)
         return ends
 
     def _result(self, index: int, count: int, tokens: list[int]) -> Result:
@@ -162,15 +166,21 @@ class JsonLogitsProcessor(LogitsProcessor):
             return replace(state.decoder.result(), prompt_tokens=len(call.prompts[row]))
         raise InputError(f"sequence {index} does not start with a prompt of the last generate call")
 
-    def _compile(self, width: int | None) -> list[Compiled]:
-        vocabulary = vocabulary_of(self._tokenizer, width, self._ends)
+    def _compile(self, width: int | None, ends: Sequence[int]) -> list[Compiled]:
+        vocabulary = vocabulary_of(self._tokenizer, width, [*self._ends, *ends])
         return [compile_for_writing(schema, vocabulary, self._options) for schema in self._schemas]
 
-    def _start(self, prompts: list[list[int]], width: int) -> list[State]:
+    def _start(self, prompts: list[list[int]], width: int, host: Host) -> list[State]:
         if len(prompts) % len(self._schemas):
             raise InputError(f"there are {len(self._schemas)} schemas for a batch of {len(prompts)} rows")
         check_token_ids(self._settings.penalty, width)
-        compiled = self._compile(width)
+        compiled = self._compile(width, [token for token in host.ends if token < width])
+        # A limit that was given to `generate` is a budget too. Its end token takes one place.
+        limit = TokenLimit(host.max_length - len(prompts[0]) - 1, name="generate's max_new_tokens, a limit")
+        is_budget = host.is_limit_given and limit.tokens < math.inf and not self._settings.on_budget
+        settings = self._settings.but(on_budget="close") if is_budget else self._settings
+        if not host.is_limit_given:  # nobody asked for a document to be closed within transformers' 20 tokens
+            settings = settings.but(on_budget="error")
 
         @cache
         def first(index: int, prompt: tuple[int, ...]) -> State:
@@ -183,6 +193,6 @@ class JsonLogitsProcessor(LogitsProcessor):
             source = self._settings.source
             if source is None:
                 source = prompt_text(prompt, compiled[index].vocabulary)
-            return Follower(start_decoder(form, self._settings, counted, source=source))
+            return Follower(start_decoder(form, settings, counted, limit, source))
 
         return [first(row * len(compiled) // len(prompts), tuple(each)) for row, each in enumerate(prompts)]

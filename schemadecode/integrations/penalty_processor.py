@@ -10,22 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from transformers import LogitsProcessor
 
-from ..checks import check_text
 from ..decoding.grounding.source_copy import SourceCopy, SpelledSource
 from ..sampling.penalty import History
 from ..sampling.reference import score
 from ..sampling.row import Pick, Row
 from ..sampling.step import pack, pack_mask
-from ..settings import Penalty, as_penalty, check_token_ids
+from ..settings.checks import check
+from ..settings.penalty import Penalty, as_penalty, check_token_ids
 from ..text.vocabulary import Vocabulary, vocabulary_of
+from .host import NO_STOCK_PENALTY, Host, current_host
 from .prefixes import Calls, State
-
-# transformers takes these from the model's generation config, unless they are passed.
-NO_STOCK_PENALTY: dict[str, Any] = {
-    "repetition_penalty": 1.0,
-    "encoder_repetition_penalty": 1.0,
-    "no_repeat_ngram_size": 0,
-}
 
 
 def counted_tokens(
@@ -70,11 +64,11 @@ class PenaltyLogitsProcessor(LogitsProcessor):
     Special tokens and digits are exempt, and so is a token that goes on with a copy of `source`.
 
     processor = PenaltyLogitsProcessor(Penalty(1.3, frequency=0.3), tokenizer)
-    model.generate(**inputs, logits_processor=[processor], **processor.generate_kwargs)
+    model.generate(**inputs, logits_processor=[processor])
     """
 
     def __init__(self, penalty: Penalty | float, tokenizer: Any, *, source: str | None = None) -> None:
-        check_text("source", source)
+        check("source", source, str | None)
         self._copy = SourceCopy(SpelledSource(source, in_json=False)) if source else None
         self._penalty, self._tokenizer = as_penalty(penalty), tokenizer
         vocabulary_of(tokenizer)  # raises now
@@ -86,19 +80,21 @@ class PenaltyLogitsProcessor(LogitsProcessor):
         return dict(NO_STOCK_PENALTY)
 
     def reset(self) -> None:
-        """Needed only if a call's prompt is the last call's prompt and a start of its output."""
+        """Marks the start of a call, for a host other than transformers' `generate`."""
         self._calls.recent.clear()
 
     def __call__(self, input_ids: Any, scores: Any) -> Any:
         exempts, is_ctrl = self._penalty.exempt == "structure", self._penalty.form == "ctrl"
-        states = [prefix.state for prefix in self._calls.prefixes(input_ids.tolist(), scores.shape[1])]
+        host = current_host()
+        scores = host.unpenalised(input_ids, scores)
+        states = [prefix.state for prefix in self._calls.prefixes(input_ids.tolist(), scores.shape[1], host)]
         rows = [
             Row(state.history.adjustments(state.is_penalised if exempts else None), ctrl=is_ctrl)
             for state in states
         ]
         return score(scores, pack(pack_mask(np.ones(scores.shape, bool)), rows, scores.device))[1]
 
-    def _start(self, prompts: list[list[int]], width: int) -> list[State]:
+    def _start(self, prompts: list[list[int]], width: int, host: Host) -> list[State]:
         vocabulary, penalty = vocabulary_of(self._tokenizer, width), self._penalty
         check_token_ids(penalty, width)
 

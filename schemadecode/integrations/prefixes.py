@@ -1,6 +1,6 @@
 """Finds each row's state from its tokens alone.
 
-`generate` never tells a processor that a call has begun, that beams were reordered or that a draft was
+`generate` never tells a processor that beams were reordered or that a draft was
 taken back. So states hang in a tree of the prefixes seen, and a batch that extends none starts a new call.
 """
 
@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from ..sampling.row import Pick
+from .host import Host
 
 # A rejected draft can look like a new call, so the real one must outlive a few.
 _CALLS = 8
@@ -84,12 +85,16 @@ class Call:
 
 
 class Calls:
-    def __init__(self, start: Callable[[list[list[int]], int], list[State]]) -> None:
+    def __init__(self, start: Callable[[list[list[int]], int, Host], list[State]]) -> None:
         """`start` gives the first states for some prompts: the same object for the beams of one."""
         self._start = start
         self.recent: deque[Call] = deque(maxlen=_CALLS)
+        self._host = Host()
 
-    def prefixes(self, rows: list[list[int]], width: int) -> list[Prefix]:
+    def prefixes(self, rows: list[list[int]], width: int, host: Host) -> list[Prefix]:
+        if host.call is not self._host.call:
+            self.recent.clear()
+        self._host = host
         for call in self.recent:
             if call.width == width and len(call.prompts) == len(rows):
                 call.forget_old_states()
@@ -98,5 +103,5 @@ class Calls:
                     self.recent.remove(call)
                     self.recent.appendleft(call)
                     return [path[-1] for path in paths]
-        self.recent.appendleft(Call(rows, width, self._start(rows, width)))
-        return self.prefixes(rows, width)
+        self.recent.appendleft(Call(rows, width, self._start(rows, width, host)))
+        return self.prefixes(rows, width, host)

@@ -7,13 +7,14 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from ..checks import check_names, check_text
 from ..errors import SettingsError
 from ..grammar.matcher.position import Position
 from ..schema.compiled import CompiledSchema
 from ..schema.load.files import parse_json
 from ..schema.load.schema_text import SchemaText, to_text
-from ..settings import Limits, Options, Penalty, as_penalty, discourages_repeats
+from ..settings.checks import check, check_names
+from ..settings.parts import GrammarOptions, Limits
+from ..settings.penalty import Penalty, as_penalty, discourages_repeats
 from ..text.layout import Layout
 from ..text.spelling import SURROGATE
 
@@ -46,7 +47,7 @@ def read_params(params: Any) -> Wanted | None:
         raise SettingsError(f"{ours[0]} needs {_PENALTY}")
     source, marker = extras.get(_SOURCE), extras.get(_REASONING_END)
     for name, text in ((_SOURCE, source), (_REASONING_END, marker)):
-        check_text(name, text)
+        check(name, text, str | None)
         if SURROGATE.search(text or ""):
             raise SettingsError(f"{name} holds half of a surrogate pair, which is not a character")
     if marker == "":
@@ -90,4 +91,4 @@ def _start(structured: Any) -> Position | None:
 
 @lru_cache(64)
 def _compiled(text: str) -> CompiledSchema:
-    return CompiledSchema(SchemaText(text), {}, Options(key_order="any"))
+    return CompiledSchema(SchemaText(text), {}, GrammarOptions(key_order="any"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import json
 import logging
 import re
@@ -55,6 +56,7 @@ class Chat:
         self._last = ""  # prompt
         self._head: tuple[str, list[int]] = "", []
         self._unread: set[str] = set()
+        self.today: datetime.date | None = None  # what the template is told, in place of the clock's
 
     @property
     def has_template(self) -> bool:
@@ -146,6 +148,9 @@ class Chat:
         return ids
 
     def _renderer(self, variables: Mapping[str, Any]) -> Render:
+        if today := self.today:
+            variables = {"strftime_now": today.strftime, **variables}
+
         def render(messages: list[dict[str, Any]], asks: bool) -> str:
             try:
                 return self._tokenizer.render(messages, variables, asks)

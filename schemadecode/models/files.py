@@ -6,10 +6,13 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 _SAMPLE = 1 << 20
-_MODEL_FILES = (".json", ".safetensors", ".bin", ".jinja", ".model")
+_TEXT_FILES = (".json", ".jinja")
+_MODEL_FILES = (*_TEXT_FILES, ".safetensors", ".bin", ".model")
 _FIRST_PART = re.compile(r"(.*)-00001-of-(\d{5})\.gguf")
 
 
@@ -34,3 +37,22 @@ def sample_digest(files: Iterable[Path]) -> str:
                 file.seek(start)
                 hashed.update(file.read(_SAMPLE))
     return hashed.hexdigest()
+
+
+def hub_commit(model: Any, revision: str | None = None) -> str | None:
+    """What a name on the hub stands for now. None for anything else, and if loading it will fail anyway."""
+    from huggingface_hub import hf_hub_download
+
+    if not isinstance(model, str) or os.path.exists(model):
+        return None
+    for name in ("config.json", "adapter_config.json"):
+        with suppress(Exception):  # the hub's client raises many kinds
+            return Path(hf_hub_download(model, name, revision=revision)).parent.name
+    return None
+
+
+def pin_of(model: str, revision: str | None = None) -> str | None:
+    """What tells a model's weights from any others. A folder's other files may change."""
+    if not os.path.exists(model):
+        return hub_commit(model, revision)
+    return sample_digest(each for each in weight_files(model) if each.suffix not in _TEXT_FILES)

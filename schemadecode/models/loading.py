@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from ..checks import check_choice
-from ..errors import ModelError
-from ..fitted.folder import ADAPTER_FILES, read_fitted
+from ..errors import ModelError, SettingsError
+from ..fitted.folder import ADAPTER_FILES, Fitted, read_fitted
+from ..settings.checks import check
+from .files import pin_of
 from .llama_cpp.loading import is_gguf, load_gguf
 from .protocol import Model
 from .transformers import loading
@@ -20,12 +21,27 @@ def load_model(
     revision: str | None = None,
     trust_remote_code: bool = False,
 ) -> Model:
-    if (fitted := read_fitted(model)) and not fitted.has_adapter:
-        model = fitted.base
-    for name in ADAPTER_FILES if fitted and fitted.has_adapter else ():
-        if not os.path.exists(os.path.join(model, name)):
-            raise ModelError(f"the fitted folder {os.fspath(model)} has lost its {name}")
-    if not is_gguf(model):
-        return loading.load_model(model, device, dtype, revision, trust_remote_code)
-    check_choice("trust_remote_code", trust_remote_code, True, False)
-    return load_gguf(os.fspath(model), device, dtype, revision)
+    check("trust_remote_code", trust_remote_code, bool)
+    if fitted := read_fitted(model):
+        if revision is not None:
+            raise SettingsError("a fitted folder has its own revision of its base model, so leave that out")
+        _check_folder(os.fspath(model), fitted)
+        if not fitted.has_adapter:
+            model, revision = fitted.base, None if os.path.exists(fitted.base) else fitted.pin
+    if is_gguf(model):
+        loaded: Model = load_gguf(os.fspath(model), device, dtype, revision)
+    else:
+        loaded = loading.load_model(model, device, dtype, revision, trust_remote_code)
+    if fitted:
+        loaded.chat.today = fitted.date
+    return loaded
+
+
+def _check_folder(folder: str, fitted: Fitted) -> None:
+    for name in ADAPTER_FILES if fitted.has_adapter else ():
+        if not os.path.exists(os.path.join(folder, name)):
+            raise ModelError(f"the fitted folder {folder} has lost its {name}")
+    if fitted.pin and os.path.exists(fitted.base) and pin_of(fitted.base) != fitted.pin:
+        raise ModelError(
+            f"{folder} was fitted on other weights than {fitted.base} has now: put those back, or fit again"
+        )

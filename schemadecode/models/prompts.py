@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..errors import InputError
-from ..request import Tools
-from ..settings import Generation
+from ..requests.request import Tools
+from ..settings.model import Settings
+from ..text.passages import BREAK, flattened
 from ..text.spelling import SURROGATE
 from .protocol import Model
 
@@ -24,7 +25,7 @@ def encode(
     model: Model,
     prompt: Prompt,
     schema_text: str | None,
-    settings: Generation,
+    settings: Settings,
     examples: Sequence[tuple[str, str]] = (),
     tools: Tools | None = None,
 ) -> Encoded:
@@ -64,6 +65,16 @@ def source_of(prompt: Prompt) -> str:
     """The document that a prompt is about: its text, or its last user message."""
     messages = [] if prompt is None else as_messages(prompt, None)
     return next((message["content"] for message in reversed(messages) if message["role"] == "user"), "")
+
+
+def with_source(prompt: Prompt, source: str) -> Prompt:
+    """A model cannot quote what it has not seen, so a source that the prompt lacks is put at its end."""
+    messages = as_messages(prompt, None)
+    shown = flattened(" ".join(message["content"] for message in messages))
+    if all(flattened(part).strip() in shown for part in source.split(BREAK)):
+        return prompt
+    messages[-1]["content"] += f"\n\n{source}"
+    return messages[-1]["content"] if isinstance(prompt, str) else messages
 
 
 def as_messages(

@@ -8,25 +8,35 @@ from collections.abc import Iterable, Mapping
 from decimal import Decimal, InvalidOperation
 from functools import cached_property
 
-from .reading import Reading
+from .reading import Reading, Sign
 
 Key = Decimal | str
 
 _MOMENT = re.compile(
-    r"(?:(\d{4}-\d\d-\d\d)[Tt ]?)?(?:(\d\d:\d\d)(:\d\d)?(?:\.0+)?(\.\d+)?(?:[Zz]|[-+]\d\d:?\d\d)?)?"
+    r"(?:(\d{4}-\d\d-\d\d)[Tt ]?)?(?:(\d\d:\d\d)(:\d\d)?(?:\.0+)?(\.\d+)?([Zz]|[-+]\d\d:?\d\d)?)?"
 )
 
 
 def key_of(text: str) -> Key | None:
     """The `value` of the readings that a number, a date or a time stands for."""
     if text and (match := _MOMENT.fullmatch(text)):
-        date, clock, seconds, fraction = match.groups()
+        date, clock, seconds, fraction, _ = match.groups()
         time = clock and clock + (seconds or ":00") + (fraction.ljust(7, "0") if fraction else "")
         return "T".join(filter(None, [date, time]))
     try:
         return number if (number := Decimal(text)).is_finite() else None
     except InvalidOperation:
         return None
+
+
+def is_same_value(first: str, second: str) -> bool:
+    """However each is spelled. Times must have the same zone too."""
+    zones = {
+        (match[5] or "").upper().replace(":", "").replace("+0000", "Z")
+        for each in (first, second)
+        if (match := _MOMENT.fullmatch(each))
+    }
+    return key_of(first) == key_of(second) and len(zones) < 2
 
 
 class Readings:
@@ -57,48 +67,50 @@ class Readings:
             else (self.dates if isinstance(key, str) else self.numbers).by_value.get(key, [])
         )
 
-    def _settled(self, found: Iterable[Reading]) -> Found:
-        readings = sorted(found, key=lambda each: each.span)
-        if self.locale:
-            from .locales import conventions
+    def amounts(self, text: str) -> list[Reading]:
+        """What a text may mean, if it is one amount, under the conventions of this source."""
+        from .numbers import is_amount
 
-            fixed = list(conventions(self.locale).items())
-            kept = [
-                each._replace(is_ambiguous=False)
-                for each in readings
-                if not each.is_ambiguous or each.assumes in fixed
-            ]
-            return Found(kept, {})
-        return Found(
-            readings, {**self._taught, **majority(each for each in readings if not each.is_ambiguous)}
-        )
+        found = Readings(text, self.locale, self.numbers.conventions).numbers.possible
+        whole = [each for each in found if is_amount(text, each, self.locale)]
+        widest = max((each.span for each in whole), key=lambda span: span[1] - span[0], default=None)
+        return [each for each in whole if each.span == widest]
+
+    def _settled(self, found: Iterable[Reading]) -> Found:
+        from .locales import conventions
+
+        readings = list(dict.fromkeys(found))
+        fixed = conventions(self.locale) if self.locale else {}
+        return Found(readings, {**self._taught, **majority(readings), **fixed})
 
 
 class Found:
-    """Readings of one kind. Of a passage's two, the likelier comes first."""
+    """Readings of one kind, in the source's order. Of a passage's several, the likeliest comes first."""
 
     def __init__(self, readings: list[Reading], conventions: Mapping[str, bool]) -> None:
         self.conventions = conventions
-        self.readings = sorted(readings, key=lambda each: (each.span, self._is_against(each)))
+        against = {(question, not answer) for question, answer in conventions.items()}
+        agreeing = {each.span for each in readings if each.assumes not in against}
+        marked = (
+            each._replace(is_ruled_out=each.assumes in against and each.span in agreeing) for each in readings
+        )
+        self.readings = sorted(marked, key=lambda each: (each.span, each.is_ruled_out))
+        self.possible = [each for each in self.readings if not each.is_ruled_out]
         self.by_value: dict[Key, list[Reading]] = defaultdict(list)
         for reading in self.readings:
             self.by_value[reading.value].append(reading)
 
-    def is_in_doubt(self, reading: Reading) -> bool:
-        is_known = reading.assumes is not None and reading.assumes in self.conventions.items()
-        return reading.is_ambiguous and not is_known
-
-    def _is_against(self, reading: Reading) -> bool:
-        return reading.assumes is not None and self.conventions.get(reading.assumes[0]) == (
-            not reading.assumes[1]
-        )
-
 
 def majority(readings: Iterable[Reading]) -> dict[str, bool]:
-    """The conventions that clearly most of some readings assume."""
-    votes = Counter(each.assumes for each in readings if each.assumes)
+    """The conventions that clearly most of the best signs speak for."""
+    signs = [(each.assumes, each.sign) for each in readings if each.assumes and each.sign]
+    best = {question: sign for (question, _), sign in sorted(signs, key=lambda pair: pair[1])}
+    votes = Counter(assumes for assumes, sign in signs if sign == best[assumes[0]] > Sign.DOUBT)
+    doubts = Counter(
+        assumes for assumes, sign in signs if sign == Sign.DOUBT and best[assumes[0]] < Sign.SURE
+    )
     return {
         question: answer
         for (question, answer), count in votes.items()
-        if count > 2 * votes[question, not answer]
+        if count > 2 * (votes + doubts)[question, not answer]
     }

@@ -10,10 +10,11 @@ from functools import cache
 import numpy as np
 import torch
 
-from ..checks import check_choice
 from ..devices import Path
 from ..errors import SettingsError
-from ..settings import Penalty, Sampling
+from ..settings.checks import check_choice
+from ..settings.parts import Sampling
+from ..settings.penalty import Penalty
 from .penalty import History
 from .row import Row
 from .step import Kernel, pack, pack_mask
@@ -25,7 +26,7 @@ _DEVICES = {"numba": "cpu", "triton": "cuda"}
 
 
 def choose_kernel(device: torch.device, wanted: str = "auto") -> Path:
-    check_choice("kernel", wanted, "auto", *_MODULES)
+    check_choice("kernel", wanted, ["auto", *_MODULES])
     if wanted == "auto":
         return _best_kernel(device)
     if _DEVICES.get(wanted, device.type) != device.type:

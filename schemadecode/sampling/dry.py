@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import SettingsError
-from ..settings import Penalty
+from ..settings.penalty import Penalty
 
 DEFAULT_BREAKERS = ("\n", ":", '"', "*")
 _AS_IN_JSON = {"\n": b"\\n", "\t": b"\\t", "\r": b"\\r"}

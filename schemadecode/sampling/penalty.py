@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..copying import shallow_copy
-from ..settings import Penalty, discourages_repeats
+from ..settings.penalty import Penalty, discourages_repeats
 from .dry import Repeats
 
 # Columns of Adjustments.terms. A token scores factor * log-probability - offset, after the bias.

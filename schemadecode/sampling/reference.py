@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from ..errors import InputError
-from ..settings import Penalty, as_penalty, check_token_ids
+from ..settings.penalty import Penalty, as_penalty, check_token_ids
 from .penalty import History
 from .row import Row
 from .step import CTRL, NO_TOKEN, Choice, Step, pack, pack_mask

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..settings import Sampling
+from ..settings.parts import Sampling
 from .penalty import Adjustments
 
 

@@ -10,14 +10,16 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from ..errors import SchemaError, SchemaWarning
-from ..settings import Options, as_settings
+from ..settings.model import Settings
+from ..settings.parts import GrammarOptions
 from ..text.witnesses import meter
 from .graph.build import GraphBuilder
 from .graph.containers import Node
 from .graph.partial import relaxed
 from .load.files import LimitError
-from .load.places import Documents
+from .load.places import Documents, Place
 from .load.schema_text import SchemaText
+from .load.versions import CAVEAT, CONSTRAINTS
 from .loading import load, load_refs
 from .normalise.algebra import UnfinishedError
 from .normalise.expand import Normaliser
@@ -26,7 +28,7 @@ from .validate.validator import Validator
 
 
 class CompiledSchema:
-    def __init__(self, schema: SchemaText, refs: Mapping[str, SchemaText], options: Options) -> None:
+    def __init__(self, schema: SchemaText, refs: Mapping[str, SchemaText], options: GrammarOptions) -> None:
         try:
             self.documents = Documents(schema, refs, options.limits)
             normaliser, self.nodes = _graph(self.documents, options)
@@ -38,6 +40,8 @@ class CompiledSchema:
         self.root = self.nodes[0]
         self.places = list(normaliser.visited.values())
         self.warnings = [warning for place in self.places for warning in idle_keywords(place)]
+        if not options.may_be_idle:
+            _refuse_idle(self.documents.root)
 
     @cached_property
     def validator(self) -> Validator:
@@ -50,7 +54,15 @@ class CompiledSchema:
             warnings.warn(f"{self.warnings[0]}{more}", SchemaWarning, stacklevel=stacklevel + 1)
 
 
-def _graph(documents: Documents, options: Options) -> tuple[Normaliser, list[Node]]:
+def _refuse_idle(root: Place) -> None:
+    """Any JSON fits a schema whose keys are all unknown, but nobody writes one to say that."""
+    if isinstance(root.schema, dict) and CONSTRAINTS.isdisjoint(root.schema):
+        for finding in idle_keywords(root):
+            if finding.keyword != CAVEAT:
+                raise SchemaError(f"the schema constrains nothing, since {finding}")
+
+
+def _graph(documents: Documents, options: GrammarOptions) -> tuple[Normaliser, list[Node]]:
     """Multiplied out, an object's rules are all in the mask. Only past a limit are they left to a guard."""
     try:
         return _built(documents, options, folds=False)
@@ -62,7 +74,7 @@ def _graph(documents: Documents, options: Options) -> tuple[Normaliser, list[Nod
         raise
 
 
-def _built(documents: Documents, options: Options, folds: bool) -> tuple[Normaliser, list[Node]]:
+def _built(documents: Documents, options: GrammarOptions, folds: bool) -> tuple[Normaliser, list[Node]]:
     normaliser = Normaliser(documents, options.limits, options.portable, folds)
     context = copy_context()
     context.run(meter.set, normaliser.algebra.spend)
@@ -72,11 +84,11 @@ def _built(documents: Documents, options: Options, folds: bool) -> tuple[Normali
 
 def check_before_loading(schema: Any, keywords: Mapping[str, Any]) -> CompiledSchema:
     """A mistake in the settings or the schema should not cost a download."""
-    _, options = as_settings(keywords)
+    options = Settings.of(keywords).grammar
     return compile_cached(load(schema, options.limits), options)
 
 
-def compile_cached(schema: SchemaText, options: Options) -> CompiledSchema:
+def compile_cached(schema: SchemaText, options: GrammarOptions) -> CompiledSchema:
     refs = load_refs(options)
     slot = _slot(schema, tuple(refs.items()), options)
     if not slot or slot[0].documents.files_have_changed():

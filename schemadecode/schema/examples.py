@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..errors import InputError
-from ..settings import Example
+from ..settings.model import Example
+from ..text.passages import Passages, flattened
 from .compiled import CompiledSchema
-from .graph.ordering import in_order, with_nulls
+from .graph.containers import Node
+from .graph.ordering import in_order, members_of, with_nulls
 from .pointers import child_pointer
 from .validate.quoting import unquoted
 
@@ -38,11 +41,46 @@ def valid_value(example: Example, schema: CompiledSchema) -> Any:
     return value
 
 
+def worked(
+    examples: Iterable[Example], schema: CompiledSchema, indent: int | None
+) -> tuple[tuple[str, str], ...]:
+    """Each text with its answer."""
+    pairs = [(each, answer_text(each, schema, indent)) for each in examples]
+    firsts: dict[str, tuple[Example, str]] = {}
+    for example, answer in pairs:
+        first, its_answer = firsts.setdefault(flattened(example.text), (example, answer))
+        if json.loads(its_answer) != json.loads(answer):
+            raise InputError(f"{first.place} and {example.place} give one text two different answers")
+    return tuple((example.text, answer) for example, answer in pairs)
+
+
 def answer_text(example: Example, schema: CompiledSchema, indent: int | None) -> str:
     value = valid_value(example, schema)
     for pointer in unquoted(value, schema.root, example.text):
         raise InputError(f"{example.place}: {pointer or 'the value'} must be a quote, and is not in the text")
     return as_written(value, schema, indent)
+
+
+def quoted_in(examples: Iterable[Example], schema: CompiledSchema) -> dict[str, bool]:
+    """By a node's pointer: True if all its strings stand in their texts, and False if none does."""
+    seen: dict[str, set[bool]] = defaultdict(set)
+    for example in examples:
+        passages = Passages(example.text)
+        for node, text in _strings(valid_value(example, schema), [schema.root]):
+            seen[node.pointer].add(bool(text and passages.spans(text)))
+    return {pointer: each.pop() for pointer, each in seen.items() if len(each) == 1}
+
+
+def _strings(value: Any, nodes: list[Node]) -> Iterator[tuple[Node, str]]:
+    if isinstance(value, str):
+        yield from ((node, value) for node in nodes)
+    elif isinstance(value, dict):
+        for key, inner in members_of(value, nodes).items():
+            yield from _strings(value[key], inner)
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            slots = (array.slot(index) for node in nodes for array in node.arrays)
+            yield from _strings(item, [member.value for slot in slots for member in slot])
 
 
 def as_written(value: Any, schema: CompiledSchema, indent: int | None) -> str:

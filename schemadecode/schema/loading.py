@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import SchemaError
-from ..settings import Limits, Options
+from ..settings.parts import GrammarOptions, Limits
 from .load.bundled import ready_made
 from .load.files import parse_json, read_file
 from .load.schema_text import SchemaText, to_text
@@ -57,5 +57,5 @@ def _pasted(given: Any, limits: Limits, uri: str = "") -> SchemaText:
     return SchemaText(text, uri)
 
 
-def load_refs(options: Options) -> dict[str, SchemaText]:
+def load_refs(options: GrammarOptions) -> dict[str, SchemaText]:
     return {uri: load(schema, options.limits) for uri, schema in (options.refs or {}).items()}

@@ -32,7 +32,7 @@ _log = logging.getLogger(__name__)
 
 PAUSE_SECONDS = 30  # for which a client may send none of its body, or read none of its reply
 _CLIENT_LEFT = 499  # nginx's status for it; only the metrics see it
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 408: {"x-should-retry": "false"}, 429: {"Retry-After": "1"}}
 _STREAM_HEADERS = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
 
 Shaping = Callable[[Reply], Reply | ResponseReply]

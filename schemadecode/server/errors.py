@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ..errors import BudgetError, DeadlineError, SchemaDecodeError
+from ..errors import BudgetError, DeadlineError, LoopError, SchemaDecodeError, subject_of
 
 _TYPES = {401: "authentication_error", 429: "rate_limit_error", 500: "server_error"}
 # The library's advice on keywords that a client cannot set.
@@ -16,20 +16,26 @@ _ADVICE = re.compile(r": pass it in refs=|, or raise limits=\{.*?\}|: raise cach
 
 class ApiError(Exception):
     def __init__(
-        self, message: str, param: str | None = None, code: str | None = None, status: int = 400
+        self,
+        message: str,
+        param: str | None = None,
+        code: str | None = None,
+        status: int = 400,
+        text: str = "",
     ) -> None:
         super().__init__(message)
-        self.param, self.code, self.status = param, code, status
+        self.param, self.code, self.status, self.text = param, code, status, text
 
     @property
     def body(self) -> dict[str, Any]:
         kind = _TYPES.get(self.status, "invalid_request_error")
-        return {"error": {"message": str(self), "type": kind, "param": self.param, "code": self.code}}
+        error = {"message": str(self), "type": kind, "param": self.param, "code": self.code}
+        return {"error": error | ({"text": self.text} if self.text else {})}
 
 
 def blamed(error: SchemaDecodeError, param: str, code: str) -> ApiError:
     """One of the library's refusals, as a 400 that names a parameter."""
-    return ApiError(f"{param}: {_ADVICE.sub('', str(error))}", param, code)
+    return ApiError(f"{param}: {_ADVICE.sub('', str(error))}", param, code, text=getattr(error, "text", ""))
 
 
 @contextmanager
@@ -44,8 +50,14 @@ def as_api_error(error: Exception) -> ApiError:
     """The text of an error that we did not foresee stays in the operator's log."""
     if isinstance(error, ApiError):
         return error
-    if isinstance(error, BudgetError):  # only `on_budget` lets it come to that
-        return blamed(error, "on_budget", "max_tokens_exceeded")
+    if isinstance(error, BudgetError):
+        is_context = subject_of(error) == "context"
+        where = (
+            ("messages", "context_length_exceeded") if is_context else ("on_budget", "max_tokens_exceeded")
+        )
+        return blamed(error, *where)
+    if isinstance(error, LoopError):  # not a 500, which clients would send again
+        return ApiError(str(error), "penalty", "model_loops", 422, error.text)
     if isinstance(error, DeadlineError):
         return ApiError(str(error), "timeout", "timeout", 408)
     if isinstance(error, SchemaDecodeError):

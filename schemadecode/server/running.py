@@ -14,11 +14,11 @@ import warnings
 
 import uvicorn
 
-from ..checks import check_number
 from ..engine import AsyncEngine, runtime_of
 from ..errors import SchemaWarning, SettingsError
 from ..models.prompts import Encoded
-from ..settings import Generation
+from ..settings.checks import between, check
+from ..settings.model import Settings
 from .app import create_app
 from .completions import PAUSE_SECONDS
 from .config import Config
@@ -33,7 +33,7 @@ _SWITCH_SECONDS = 1e-4
 
 
 def listen(host: str, port: int) -> socket.socket:
-    check_number("--port", port, 0, 65535)
+    check("--port", port, between(0, 65535))
     try:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -102,5 +102,5 @@ def _warm_up(engine: AsyncEngine) -> None:
     """The first step loads the kernel, and shows whether the model runs at all."""
     runtime = runtime_of(engine)
     prompt = Encoded(runtime.model.chat.tokenize("Hello", with_start=True), [])
-    for _, sequence in runtime.run([(None, runtime.text_sequence(prompt, Generation(max_tokens=1)))], 1):
+    for _, sequence in runtime.run([(None, runtime.text_sequence(prompt, Settings(max_tokens=1)))], 1):
         sequence.result()

@@ -125,17 +125,6 @@ def test_a_limit_stops_one_document_and_not_the_next(limit, cause, monkeypatch):
     assert reader.convert("html", b"<p>two").text == "two"
 
 
-def test_a_job_of_an_earlier_version_goes_on_reading_files_as_they_are(run, rows, folder):
-    (folder / "in").mkdir()
-    (folder / "in" / "a.html").write_text("<p>one")
-    run("in", format="text")
-    header = json.loads((folder / "out.jsonl.job.json").read_text())
-    (folder / "out.jsonl.job.json").write_text(json.dumps(header | {"version": 2, "reading": {}}))
-    (folder / "in" / "b.html").write_text("<p>two")
-    assert [run("in").resumed, run("in").resumed] == [1, 2]
-    assert not any("text" in row for row in rows())
-
-
 def test_a_folder_that_grows_runs_only_its_new_file(run, rows, folder):
     (folder / "in").mkdir()
     for name in "bd":
@@ -212,6 +201,6 @@ def test_a_merged_cell_belongs_to_each_of_its_rows(folder):
         book.active.append(row)
     book.active.merge_cells("A2:A3")
     book.save(folder / "in.xlsx")
-    for raw, shops in ((False, ["North", "North", None]), (True, ["North", None, None])):
-        reading = Reading(keep=("shop",), raw=raw)
-        assert [each.kept["shop"] for each in reading.entries(reading.files([folder / "in.xlsx"]))] == shops
+    reading = Reading(keep=("shop",))
+    entries = reading.entries(reading.files([folder / "in.xlsx"]))
+    assert [each.kept["shop"] for each in entries] == ["North", "North", None]

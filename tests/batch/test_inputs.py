@@ -2,7 +2,6 @@
 
 import copy
 import csv
-import dataclasses
 import datetime
 import decimal
 import gzip
@@ -131,7 +130,6 @@ def test_a_summary_is_its_counts_and_leads_to_a_frame(run, folder):
     assert sorted(folder.iterdir()) == before
     counts = json.loads(json.dumps(vars(summary)))
     assert summary == Summary(**counts)
-    assert Summary(*list(counts.values())[:8]) == dataclasses.replace(summary, overruled=0)
     for each in (summary, copy.deepcopy(summary), pickle.loads(pickle.dumps(summary))):
         frame = each.to_pandas()
         assert frame[["id", "bay"]].values.tolist() == [[row["id"], row["bay"]] for row in ROWS]

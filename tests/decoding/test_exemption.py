@@ -8,11 +8,11 @@ from schemadecode import Penalty, SettingsError, apply_penalty, compile_schema
 from schemadecode.decoding.roles import is_text
 from schemadecode.engine import runtime_of
 from schemadecode.models.prompts import encode
-from schemadecode.request import parse_request
+from schemadecode.requests.request import parse_request
 from schemadecode.sampling.reference import score
 from schemadecode.sampling.row import Pick
 from schemadecode.sampling.step import pack_rows
-from schemadecode.settings import Generation
+from schemadecode.settings.model import Settings
 from schemadecode.text.vocabulary import vocabulary_of
 from tests.samples import PARCEL, TEXT
 
@@ -116,9 +116,9 @@ def test_the_prompt_is_counted_only_on_request_and_never_its_template(wanting, t
     assert engine.generate(TEXT, prompt, penalty=HARSH).value == "zq"
     counting = Penalty(presence=50, count_prompt=True)
     assert "z" not in engine.generate(TEXT, prompt, penalty=counting, max_tokens=5).value
-    assert encode(runtime_of(engine).model, prompt, "", Generation(counting)).counted == tokenizer.encode(
-        "zq"
-    )
+    assert encode(
+        runtime_of(engine).model, prompt, "", Settings(penalty=counting)
+    ).counted == tokenizer.encode("zq")
 
 
 def test_the_end_token_is_never_penalised(wanting):

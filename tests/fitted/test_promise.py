@@ -3,42 +3,98 @@ import random
 
 import pytest
 
-from schemadecode.fitted.promise import LEVEL, Checked, Thresholds, documents_needed, threshold
+from schemadecode.fitted.promise import LEVEL, Checked, Thresholds, documents_needed
 from schemadecode.fitted.splits import rows_needed, split_of
 
 
-def sample(draws, documents, size, together):
-    """A value is wrong as often as its confidence says. `together`: a document's values are all alike."""
-    found = []
-    for document in range(documents):
-        pairs = [(draws.uniform(0.6, 1), draws.random()) for _ in range(size)]
-        for confidence, luck in pairs[:1] * size if together else pairs:
-            found.append(Checked(document, confidence, luck < confidence, True))
-    return found
+def independent(draws):
+    """A value is wrong as often as its confidence says."""
+    return [(each := draws.uniform(0.6, 1), draws.random() < each) for _ in range(3)]
 
 
-@pytest.mark.parametrize(("size", "together"), [(1, False), (3, False), (5, True)])
+def together(draws):
+    return independent(draws)[:1] * 5
+
+
+def rare_giants(draws):
+    """The rate is 13%, and a quarter of the samples of 63 documents hold no giant at all."""
+    size, rate = (60, 0.5) if draws.random() < 0.02 else (4, 0.02)
+    return [(draws.uniform(0.9, 1), draws.random() >= rate) for _ in range(size)]
+
+
+def heavy_tail(draws):
+    """Large documents go wrong as a whole, and the confidence does not show it."""
+    size = min(int(draws.paretovariate(1.1)), 80)
+    is_lost = draws.random() < 0.06 + 0.3 * (size > 6)
+    return [(draws.uniform(0.85, 1), not is_lost) for _ in range(size)]
+
+
+def just_over(draws):
+    return [(draws.uniform(0.9, 1), draws.random() >= 0.105)]
+
+
+def sample(draws, kind, documents):
+    return [[(*each, side) for side in (True, False) for each in kind(draws)] for _ in range(documents)]
+
+
+def checked(documents):
+    return tuple(Checked(at, *each) for at, document in enumerate(documents) for each in document)
+
+
+def outcome(thresholds, documents):
+    """For values and for nulls, the share that is wrong among those that pass."""
+    passed = {True: [], False: []}
+    for document in documents:
+        failing = thresholds.failing({at: (each[0], each[2]) for at, each in enumerate(document)})
+        for at in set(range(len(document))).difference(failing):
+            passed[document[at][2]].append(not document[at][1])
+    return [sum(each) / len(each) for each in passed.values() if each]
+
+
 @pytest.mark.slow
-def test_the_promise_is_broken_no_more_often_than_stated(size, together):
+@pytest.mark.parametrize("documents", [63, 250])
+@pytest.mark.parametrize("kind", [independent, together, rare_giants, heavy_tail, just_over])
+def test_the_promise_is_broken_no_more_often_than_stated(kind, documents):
     draws = random.Random(0)
-    found = [threshold(sample(draws, 150, size, together), 0.15) for _ in range(200)]
-    # Above a threshold t, the share that is wrong is (1 - t) / 2.
-    assert sum(each < 0.7 for each in found) <= 200 * (1 - LEVEL)
-    assert sum(each < math.inf for each in found) > 100
+    to_come, rates = sample(draws, kind, 4000), []
+    for _ in range(100):
+        tested, planning = (checked(sample(draws, kind, count)) for count in (documents, documents * 3 // 7))
+        thresholds = Thresholds.of(tested, planning, 0.1)
+        rates.append(outcome(thresholds, to_come) if min(thresholds)[0] < math.inf else [])
+    assert sum(max(each, default=0) > 0.1 for each in rates) <= 100 * (1 - LEVEL)
 
 
-def test_a_flawless_result_promises_only_with_enough_documents():
-    needed = documents_needed(0.1)
-    flawless = [Checked(at, 0.9 + at / 1000, True, True) for at in range(needed)]
-    assert (threshold(flawless, 0.1), threshold(flawless[1:], 0.1)) == (0.9, math.inf)
-    assert threshold([each._replace(document=0) for each in flawless], 0.1) == math.inf
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", [independent, together, rare_giants])
+def test_a_rate_that_holds_with_room_to_spare_is_mostly_promised(kind):
+    draws = random.Random(0)
+    found = [
+        Thresholds.of(*(checked(sample(draws, kind, count)) for count in (600, 250)), 0.15) for _ in range(40)
+    ]
+    assert sum(each.present.confidence < math.inf for each in found) > 20
+
+
+def least(values, max_error=0.1):
+    return Thresholds.of(tuple(values), tuple(values), max_error).present.confidence
+
+
+@pytest.mark.parametrize("max_error", [0.5, 0.2, 0.1, 0.02])
+def test_a_flawless_result_promises_only_with_enough_documents(max_error):
+    flawless = [Checked(at, 0.9 + at / 10_000, True, True) for at in range(documents_needed(max_error))]
+    assert (least(flawless, max_error), least(flawless[1:], max_error)) == (0.9, math.inf)
+    assert least([each._replace(document=0) for each in flawless], max_error) == math.inf
 
 
 def test_right_nulls_do_not_hide_wrong_values():
-    values = [Checked(at, 0.99, True, False) for at in range(500)] + [
-        Checked(at, 0.99, at % 2 == 0, True) for at in range(50)
-    ]
-    assert Thresholds.of(tuple(values), 0.1) == (math.inf, 0.99)
+    values = [Checked(at, 0.99, True, False) for at in range(500)]
+    values += [Checked(at, 0.99, at % 2 == 0, True) for at in range(50)]
+    assert [each.confidence for each in Thresholds.of(tuple(values), tuple(values), 0.1)] == [math.inf, 0.99]
+
+
+def test_a_document_larger_than_the_labelled_ones_passes_only_its_surest_values():
+    values = tuple(Checked(at // 2, 0.95, True, True) for at in range(200))
+    large = {"/a": (0.96, True), "/b": (0.99, True), "/c": (0.98, True)}
+    assert Thresholds.of(values, values, 0.1).failing(large) == ["/a"]
 
 
 @pytest.mark.parametrize("trains", [True, False])
@@ -50,4 +106,4 @@ def test_the_rows_needed_are_enough(trains):
 
 def test_a_few_confident_errors_do_not_void_the_promise():
     values = [Checked(at, 0.99 - at / 10_000, at not in (3, 9, 20), True) for at in range(150)]
-    assert threshold(values, 0.1) == values[-1].confidence
+    assert least(values) == values[-1].confidence

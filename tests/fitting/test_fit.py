@@ -78,7 +78,7 @@ def test_a_job_and_the_server_list_the_same_values_for_review(trained, tmp_path,
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
-        ({"max_error": 0.05}, "fit at least 225 labelled rows"),
+        ({"max_error": 0.05}, "fit at least 282 labelled rows"),
         ({"grounded": False}, "another grounded"),
         ({"penalty": 1.3}, "another penalty"),
         ({"examples": pets(1)}, "another set of examples"),
@@ -128,11 +128,11 @@ def test_a_killed_fit_leaves_the_old_folder_and_resumes_to_the_same_one(
 
 
 @pytest.mark.slow
-def test_training_that_does_not_help_is_left_out(quickly, model_folder, tmp_path):
+def test_training_that_had_no_time_is_left_out_and_says_so(quickly, model_folder, tmp_path):
     rows = [row | {"expected": {"name": "the", "age": None}} for row in pets(12)]
     schema = record(name={"const": "the"}, age={"type": "null"})
     report = quickly(rows, schema=schema, model=model_folder, output=tmp_path / "out", max_minutes=1e-6)
-    assert report["notes"][0].startswith("Training did not help")
+    assert report["notes"][0].startswith("Time ran out")
     assert "max_minutes allowed 1 of 60 steps" in report["notes"][1]
     assert "adapter_config.json" not in files(tmp_path / "out")
 

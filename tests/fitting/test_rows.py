@@ -9,7 +9,7 @@ from schemadecode.fitting.exchanges import Exchanges, Labelled
 from schemadecode.fitting.labels import read_labels, split
 from schemadecode.fitting.targets import target_for
 from schemadecode.readings.source import Readings
-from schemadecode.request import parse_request
+from schemadecode.requests.request import parse_request
 from tests.fitting.conftest import PET, pets
 
 BILLS = [

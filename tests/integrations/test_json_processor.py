@@ -161,8 +161,8 @@ def test_a_forced_ending_warns_and_a_cut_raises(run, padding):
     with pytest.warns(BudgetWarning):
         assert processor.results(run(processor, PROMPTS[:1])[0])[0].finish == "closed"
     unbounded = JsonLogitsProcessor(PARCEL, padding)
-    with pytest.raises(BudgetError, match="generate stopped before document 0 ended"):
-        unbounded.results(run(unbounded, max_new_tokens=5)[0])
+    with pytest.raises(BudgetError, match=r"max_new_tokens.*the shortest document takes 23"):
+        run(unbounded, max_new_tokens=5)
 
 
 def test_a_loop_is_broken_as_in_our_own_loop(tokenizer):

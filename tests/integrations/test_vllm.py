@@ -13,7 +13,8 @@ from schemadecode.integrations.follower import Follower
 from schemadecode.sampling.reference import score
 from schemadecode.sampling.step import pack_rows
 from schemadecode.schema.load.schema_text import SchemaText
-from schemadecode.settings import Generation, Options, as_penalty
+from schemadecode.settings.model import Settings
+from schemadecode.settings.parts import GrammarOptions
 from schemadecode.text.vocabulary import vocabulary_of
 from tests.conftest import ROOT
 from tests.integrations import vllm_stand_in
@@ -70,13 +71,13 @@ def new_request(draws, tokenizer):
     vocabulary, schema = vocabulary_of(tokenizer), draws.choice(SCHEMAS)
     penalty = draws.choice([*PENALTIES, None])
     prompt = tokenizer.encode(SOURCE[: draws.randrange(5, len(SOURCE))])
-    settings = Generation(as_penalty(penalty), loop_guard=False)
+    settings = Settings(penalty=penalty, loop_guard=False)
     counted = prompt if settings.penalty.count_prompt else []
     source = schema and draws.choice([SOURCE, None])
     if schema is None:
         decoder = TextDecoder(vocabulary, settings, counted, 1000)
     else:
-        compiled = compile_text(SchemaText(json.dumps(schema)), vocabulary, Options(key_order="any"))
+        compiled = compile_text(SchemaText(json.dumps(schema)), vocabulary, GrammarOptions(key_order="any"))
         decoder = JsonDecoder(compiled, settings, counted, source=source)
     if penalty is None:
         return Request(SamplingParams(), prompt, Follower(decoder))

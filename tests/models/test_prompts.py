@@ -14,7 +14,7 @@ from schemadecode.models.chat import Chat
 from schemadecode.models.prompts import encode
 from schemadecode.models.transformers.model import TransformersModel
 from schemadecode.models.transformers.tokenizer import TransformersTokenizer
-from schemadecode.settings import Generation
+from schemadecode.settings.model import Settings
 from tests.samples import TEXT
 from tests.tiny import CHAT_TEMPLATE, Scripted
 
@@ -34,7 +34,7 @@ def seen(model, tokenizer):
     def render(prompt, template=CHAT_TEMPLATE, **settings):
         own = copy.deepcopy(tokenizer)
         own.chat_template = template
-        settings = Generation(show_schema=False, **settings)
+        settings = Settings.of({"show_schema": False} | settings)
         return own.decode(encode(TransformersModel(model, own), prompt, "", settings).tokens)
 
     return render

@@ -7,7 +7,8 @@ from schemadecode.sampling import reference
 from schemadecode.sampling.penalty import History
 from schemadecode.sampling.row import Row
 from schemadecode.sampling.step import DRAW, INVERSE_TEMPERATURE, NO_TOKEN, pack, pack_mask
-from schemadecode.settings import Penalty, Sampling
+from schemadecode.settings.parts import Sampling
+from schemadecode.settings.penalty import Penalty
 
 DTYPES = [torch.float32, torch.float16, torch.bfloat16]
 

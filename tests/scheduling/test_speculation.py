@@ -1,7 +1,7 @@
 import pytest
 
 from schemadecode.engine import runtime_of
-from schemadecode.request import parse_request
+from schemadecode.requests.request import parse_request
 from tests.samples import PARCEL
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+from functools import partial
 from typing import Literal
 
 import openai
@@ -56,6 +57,7 @@ def test_openai_async(live):
     async def ask():
         async with openai.AsyncOpenAI(base_url=live.url, api_key="none") as client:
             asking = {"model": "tiny", "messages": HELLO, "response_format": Pet, "max_tokens": 90}
+            asking |= {"extra_body": {"closed_finish_reason": "stop"}}  # a random model seldom ends by itself
             return await asyncio.gather(*(client.chat.completions.parse(**asking, seed=i) for i in range(8)))
 
     pets = [reply.choices[0].message.parsed for reply in asyncio.run(ask())]
@@ -72,15 +74,20 @@ def test_openai_parses_tool_calls(saying):
         assert [call.function.parsed_arguments for call in reply.choices[0].message.tool_calls] == [REX]
 
 
-def test_parse_gives_an_object_on_a_budget_too_tight_for_the_models_own_ending(saying):
+def test_parse_raises_on_a_closed_document_unless_the_client_asks_for_it(saying):
     server = saying(REX_TEXT.replace("Rex", "Rex" + " the very good" * 30))
-    reply = server.client.chat.completions.parse(**ASKING, response_format=Pet, max_completion_tokens=60)
+    parse = partial(
+        server.client.chat.completions.parse, **ASKING, response_format=Pet, max_completion_tokens=60
+    )
+    with pytest.raises(openai.LengthFinishReasonError):
+        parse()
+    reply = parse(extra_body={"closed_finish_reason": "stop"})
     (choice,) = reply.choices
     assert choice.message.parsed.name.startswith("Rex the very good")
     assert (choice.finish_reason, choice.schemadecode["closed"]) == ("stop", True)
     assert "/name" in choice.schemadecode["closed_at"]
     assert reply.usage.completion_tokens <= 60
-    assert server.metric("closed_documents_total") == 1
+    assert server.metric("closed_documents_total") == 2
 
 
 @pytest.mark.slow

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from schemadecode.decoding.result import NOTES
-from schemadecode.settings import KEYWORDS
+from schemadecode.settings.model import Settings
 from tests.server.live import as_format
 from tests.test_keywords import NOT_OVER_HTTP
 
@@ -65,7 +65,7 @@ def answer(live, **fields):
 
 
 def test_no_keyword_goes_untested():
-    assert set(KEYWORDS) == set(CASES) | TESTED_APART | NOT_OVER_HTTP
+    assert set(Settings.model_fields) == set(CASES) | TESTED_APART | NOT_OVER_HTTP
 
 
 @pytest.mark.slow

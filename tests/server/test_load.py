@@ -156,7 +156,7 @@ def test_bad_flags_fail_before_a_model_loads(cli):
         for flags, cause in [
             (["--port", taken.getsockname()[1]], "cannot listen"),
             (["--port", 70000], "--port"),
-            (["--api-key", ""], "--api-key is empty"),
+            (["--api-key", ""], "--api-key must have at least 1 character"),
             (["--max-requests", 0], "--max-requests"),
             (["--closed-finish-reason", "cut"], "--closed-finish-reason"),
         ]:

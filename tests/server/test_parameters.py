@@ -92,13 +92,16 @@ def test_text_that_runs_out_says_length(saying, name):
     assert reply.choices[0].schemadecode["closed"] is False
 
 
-def test_with_no_limit_a_document_ends_within_the_context(serve, tokenizer):
+def test_with_no_limit_a_document_that_outgrows_the_context_is_an_error_with_its_text(serve, tokenizer):
     model = Scripted(tokenizer, json.dumps(STORY * 9))
     model.config.max_position_embeddings = 64
     server = serve(Engine((model, tokenizer)))
-    reply = server.create(response_format=as_format({"type": "string"}), max_tokens=None, extra_body=UNSHOWN)
-    assert reply.choices[0].schemadecode["closed"]
-    assert 60 <= reply.usage.total_tokens <= 64
+    reply = server.post(
+        response_format=as_format({"type": "string"}), max_tokens=None, temperature=0, **UNSHOWN
+    )
+    error = reply.json()["error"]
+    assert (reply.status_code, error["code"]) == (400, "context_length_exceeded")
+    assert len(error["text"]) > 40 and json.dumps(STORY * 9).startswith(error["text"])
 
 
 def test_the_operators_limit_is_only_a_default(saying):

@@ -103,7 +103,7 @@ def test_a_span_names_its_item(saying):
         ({"text": FORMAT, "max_output_tokens": 2}, "max_output_tokens"),
         ({"reasoning": {"effort": "high"}}, "reasoning.effort"),
         ({"messages": HELLO}, "messages"),
-        ({"include": ["file_search_call.results"]}, "include"),
+        ({"include": ["message.output_text.logprobs"]}, "include[0]"),
     ],
 )
 def test_a_refusal_names_the_clients_own_parameter(live, fields, param):

@@ -28,7 +28,7 @@ def calls_of(message):
 
 def check_calls(choice, tools):
     schemas = {tool["function"]["name"]: tool["function"]["parameters"] for tool in tools}
-    assert choice.finish_reason == "tool_calls"
+    assert choice.finish_reason == ("length" if choice.schemadecode["closed"] else "tool_calls")
     assert choice.message.tool_calls
     for name, arguments in calls_of(choice.message):
         jsonschema.validate(arguments, schemas[name])
@@ -112,6 +112,10 @@ def test_after_a_result_prose_does_count_for_the_answer(serve, undecided, prose,
         '[{"name": "no_such_tool", "arguments": {}}]',
         '[{"arguments": {"city": "a}"}, "name": "weather"}]',
         "<tool_call>weather(Oslo)",
+        '{"id": "1", "name": "weather", "arguments": {"city": "Oslo"}}',
+        '{"type": "function", "name": "weather", "parameters": {}}',
+        '[{"id": 7, "type": "function", "function": {"name": "weather", "arguments": "{}"}}]',
+        '{"arguments": {}, "id": "call_1", "name": "weather"}',
     ],
 )
 def test_a_call_in_another_form_is_written_again_under_the_mask(saying, text):

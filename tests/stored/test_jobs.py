@@ -34,4 +34,4 @@ def test_a_half_done_job_opens_and_resumes_in_today_s_version(settings, cli):
     assert (summary.resumed, summary.complete) == (1, 2)
     assert Path("out.jsonl").read_bytes().startswith(first)
     header = json.loads(Path("out.jsonl.job.json").read_text())
-    assert (header["version"], header["keys"], header["paths"]) == (3, ["stars"], ["rows.jsonl"])
+    assert (header["version"], header["keys"], header["paths"]) == (4, ["stars"], ["rows.jsonl"])

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from semantic_text_splitter import TextSplitter
 
-from ...checks import check_choice, check_count
+from ...settings.checks import Count, check_fields
 
 _OVERLAP = 0.2  # of a piece, at most
 _LARGEST_BY_DEFAULT = 2048  # tokens: a model overlooks more of a longer piece
@@ -30,15 +30,13 @@ class Piece(NamedTuple):
 
 @dataclass(frozen=True)
 class Chunking:
-    on_long: str = "error"
-    chunk_tokens: int | None = None
+    on_long: Literal["error", "chunk", "truncate"] = "error"
+    chunk_tokens: Count | None = None
 
     def __post_init__(self) -> None:
-        check_choice("on_long", self.on_long, "error", "chunk", "truncate")
-        if self.chunk_tokens is not None:
-            check_count("chunk_tokens", self.chunk_tokens)
-            if self.on_long == "error":
-                object.__setattr__(self, "on_long", "chunk")
+        check_fields(self)
+        if self.chunk_tokens and self.on_long == "error":
+            object.__setattr__(self, "on_long", "chunk")
 
     @property
     def is_on(self) -> bool:

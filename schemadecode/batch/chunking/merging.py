@@ -26,6 +26,7 @@ class Found(NamedTuple):
     confidence: float = 1.0
     others: tuple[Any, ...] = ()  # what it was chosen over
     alternatives: tuple[tuple[Any, float], ...] = ()
+    readings: tuple[Any, ...] = ()  # what its passage may mean as well
 
     @staticmethod
     def of(result: Result, piece: Piece, loads: Callable[[str], Any] = json.loads) -> Found:
@@ -41,9 +42,9 @@ class Found(NamedTuple):
             flags = frozenset(name for name in FLAGS if pointer in flagged[name])
             confidence = (result.confidence or {}).get(pointer, 1.0)
             span = span and (piece.start + span[0], piece.start + span[1])
-            return Found(
-                value, piece, span, flags, confidence, (), tuple((result.alternatives or {}).get(pointer, ()))
-            )
+            alternatives = tuple((result.alternatives or {}).get(pointer, ()))
+            readings = tuple(result.ambiguous.get(pointer, ()))
+            return Found(value, piece, span, flags, confidence, (), alternatives, readings)
 
         return wrapped(record, "")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections import defaultdict, deque
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +19,9 @@ from .tables import Row, check_rows, saved_rows
 _log = logging.getLogger(__name__)
 
 
-def job_rows(output: Path) -> tuple[dict[str, Any], list[Row]]:
+def job_rows(output: Path, rows: Iterable[Row] | None = None) -> tuple[dict[str, Any], list[Row]]:
     """The job's file, and its rows in the input's order."""
-    header, rows = read_job(output), list(saved_rows(output))
+    header, rows = read_job(output), list(saved_rows(output) if rows is None else rows)
     check_rows(output, len(rows), header)
     return header, sorted(
         ({"row": index} | row for index, row in enumerate(rows)), key=lambda row: row["row"]
@@ -44,7 +45,7 @@ def expected_records(rows: list[Row], path: Path, reading: Reading, inputs: list
             expected = parse_expected(as_json(record.get(key)))
         except InputError as error:
             raise InputError(f"{path}, line {record.line}: {error}") from error
-        identifier = as_id(record.get(id_field if record.has(id_field) else "id"), reading.raw)
+        identifier = as_id(record.get(id_field if record.has(id_field) else "id"))
         index: int | None = number
         if identifier is not None:
             queue = waiting[str(identifier)]

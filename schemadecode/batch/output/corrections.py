@@ -13,7 +13,7 @@ from ...schema.comparison import comparable, compare
 from ...schema.compiled import compile_cached
 from ...schema.load.flat import whole
 from ...schema.load.schema_text import SchemaText
-from ...settings import Options
+from ...settings.parts import GrammarOptions
 from ..readers.files import Files
 from ..readers.records import Columns
 
@@ -42,7 +42,7 @@ def job_key(header: dict[str, Any]) -> str:
 
 
 def row_key(row: Row) -> str:
-    return row.get("input_digest") or f"row {row['row']}"
+    return row.get("first_digest") or row.get("input_digest") or f"row {row['row']}"
 
 
 def is_fair(correction: Any) -> bool:
@@ -53,7 +53,9 @@ def is_fair(correction: Any) -> bool:
 class Corrections:
     def __init__(self, path: Path, header: dict[str, Any], rows: Iterator[Row]) -> None:
         self._flat = header["schema"]
-        self._schema = self._flat and compile_cached(SchemaText(json.dumps(whole(self._flat))), Options())
+        self._schema = self._flat and compile_cached(
+            SchemaText(json.dumps(whole(self._flat))), GrammarOptions()
+        )
         self._values: dict[str, Any] = {}
         keys = {row_key(row) for row in rows}
         for record in Files([path]).records(Columns("expected", optional=(KEY,))):
@@ -79,7 +81,8 @@ class Corrections:
             kept = [at for at in row[name] if not any(f"{at}/".startswith(f"{each}/") for each in changed)]
             is_mapping = isinstance(row[name], dict)
             row[name] = ({at: row[name][at] for at in kept} if is_mapping else kept) or None
-        mended = {"status": "complete", "error": None} if row["status"] == "error" else {}
+        row = {name: each for name, each in row.items() if name not in ("ambiguous", "draft")}
+        mended = {"status": "complete", "error": None} if row["status"] in ("error", "flagged") else {}
         return row | mended | {"value": value, "reviewed": True, "corrected": changed or None}
 
     @staticmethod

@@ -13,8 +13,15 @@ from ...schema.load.flat import applying, flattened
 from ...schema.load.places import Documents
 from ..readers.documents import Reading
 
-# Version 1 held only `job`, and 2 had no `types` and no `schema`. Without these, a table goes by its rows.
-_ADDED: dict[str, Any] = {"keys": [], "paths": [], "reading": {}, "types": {}, "schema": []}
+_EMPTY: dict[str, Any] = {
+    "job": {},
+    "defaults": {},
+    "keys": [],
+    "paths": [],
+    "reading": {},
+    "types": {},
+    "schema": [],
+}
 
 
 def job_file(output: Path) -> Path:
@@ -37,14 +44,12 @@ def describe_job(
 
 
 def read_job(output: Path) -> dict[str, Any]:
-    """In today's version. An output that has lost this file gives an empty job."""
-    if not job_file(output).exists():
-        return _ADDED | {"job": {}}
-    stored = _ADDED | storage.read(job_file(output), "job", "job")
-    for name, usual in _ADDED.items():
-        if not isinstance(stored[name], type(usual)):
+    """An output that has lost this file gives an empty job."""
+    stored = storage.read(job_file(output), "job", "job") if job_file(output).exists() else _EMPTY
+    for name, usual in _EMPTY.items():
+        if not isinstance(stored.get(name), type(usual)):
             raise InputError(f"{job_file(output)} is damaged at {name!r}")
-    return stored | {"reading": stored["reading"] | {"raw": True}} if stored["version"] < 3 else stored
+    return stored
 
 
 def _from_folder(path: Path, folder: Path) -> str:

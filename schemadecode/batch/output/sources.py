@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import InputError
-from ...settings import Example
+from ...settings.model import Example
 from ..readers.documents import Entry, Reading, row_digest
 from .answers import job_rows
-from .job_file import job_file
+from .job_file import job_file, read_job
+from .migration import mended
 from .tables import Row
 
 
@@ -17,13 +18,14 @@ def input_paths(output: Path, header: dict[str, Any]) -> list[Path]:
     return [output.parent / path for path in header["paths"]]
 
 
-def entries_of(
-    rows: list[Row], reading: Reading, paths: list[Path], output: Path, ignored: list[Path]
-) -> dict[int, Entry]:
-    """By row. They are found by their content, since the input may have grown since."""
+def with_entries(
+    output: Path, reading: Reading, paths: list[Path], ignored: list[Path]
+) -> tuple[list[Row], dict[int, Entry]]:
+    """A job's rows, and by row their documents. Those are found by content, as the input may grow."""
     if not paths:
         raise InputError(f"{output} does not say where its input is")
     input = reading.files(paths, [output, *ignored])
+    _, rows = job_rows(output, mended(output, read_job(output), reading, input))
     by_index, by_id = {row["row"]: row for row in rows}, {str(row.get("id")): row for row in rows}
     found: dict[int, Entry] = {}
     stranger = None
@@ -41,18 +43,19 @@ def entries_of(
         raise InputError(f"{input}, {stranger.place} is not the document that {output} was made from")
     if len(found) < len(by_index):
         raise InputError(f"{input} has fewer rows than {output}")
-    return found
+    return rows, found
 
 
 def examples_in(path: Path, reading: Reading) -> list[Example]:
     """Rows with a text and an `expected` value, or the finished rows of a job's output."""
     if not job_file(path).exists():
         return reading.examples(path)
-    header, rows = job_rows(path)
-    rows = [row for row in rows if row["status"] == "complete"]
-    entries = entries_of(
-        rows, Reading(**header["reading"] | {"keep": ()}), input_paths(path, header), path, []
+    header = read_job(path)
+    rows, entries = with_entries(
+        path, Reading(**header["reading"] | {"keep": ()}), input_paths(path, header), []
     )
     return [
-        Example(entries[row["row"]].document.text, row["value"], f"{path}, row {row['id']}") for row in rows
+        Example(entries[row["row"]].document.text, row["value"], f"{path}, row {row['id']}")
+        for row in rows
+        if row["status"] == "complete"
     ]

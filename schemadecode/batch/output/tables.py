@@ -17,18 +17,19 @@ from typing import IO, Any
 
 from ... import storage
 from ...errors import InputError, SettingsError
-from ..readers.documents import AS_GIVEN
+from ..readers.cells import as_given
 from .corrections import Corrections
 from .job_file import job_file, read_job
+from .migration import without_marks
 
 _log = logging.getLogger(__name__)
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@\uff0d\uff1d\uff0b\uff20]")
-_BOOKKEEPING = ("row", "input_digest", "text", AS_GIVEN)
+_BOOKKEEPING = ("row", "input_digest", "first_digest", "text")
 # A kept column has its own name, unless that is one of these.
 _OWN_COLUMNS = re.compile(
     r"id|status|error|closed|loops|confidence|reasoning|spans|overruled|disagreements|truncated"
-    r"|alternatives|ungrounded|needs_review|pages|reviewed|corrected"
+    r"|alternatives|ungrounded|needs_review|ambiguous|draft|written|pages|reviewed|corrected"
     r"|duplicate_of|prompt_tokens|output_tokens|line|file|value|(value|kept)\..*"
 )
 _ARROW_TYPES = [
@@ -83,7 +84,7 @@ def saved_rows(path: Path) -> Iterator[Row]:
             and not job_file(path).exists()
         ):
             raise InputError(f"{path} is not a job's output: give the file that `extract` wrote")
-    return (row for _, _, row in storage.entries(path, "status"))
+    return (without_marks(row) for _, _, row in storage.entries(path, "status"))
 
 
 def check_rows(output: Path, count: int, header: dict[str, Any]) -> None:
@@ -178,7 +179,13 @@ class Table:
         return pyarrow.schema([(name, kind or "string") for name, kind in types.items()])
 
     def _cell(self, name: str, value: Any) -> str:
-        return str(value) if name in self._typed and value is not None else _cell(value)
+        if name in self._typed and value is not None:
+            return str(value)
+        return (
+            _cell(value)
+            if name.partition(".")[0] == "value" or not isinstance(value, float)
+            else as_given(value)
+        )
 
     def _batches(self) -> Iterator[Any]:
         import pyarrow

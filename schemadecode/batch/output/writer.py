@@ -24,8 +24,18 @@ from .job_file import job_file, read_job
 _log = logging.getLogger(__name__)
 
 _MISSING = -1
-_COUNTED = ("duplicate_of", "loops", "overruled")
+_COUNTED = ("duplicate_of", "loops", "overruled", "ungrounded", "ambiguous", "draft")
 _START_AGAIN = "Choose another output, or overwrite this one"
+
+
+def check_same_job(output: Path, header: dict[str, Any]) -> dict[str, Any]:
+    """Gives the file of the job that began this output."""
+    if not job_file(output).exists():
+        raise InputError(f"{output} exists, but has no {job_file(output).name} to resume by. {_START_AGAIN}")
+    earlier, job = read_job(output), header["job"]
+    if changes := storage.changes(earlier["job"] | {name: job[name] for name in ("rows", "input")}, job):
+        raise InputError(f"{output} belongs to another job: {'; '.join(changes)}. {_START_AGAIN}")
+    return earlier
 
 
 class Output:
@@ -41,15 +51,10 @@ class Output:
         self, header: dict[str, Any], entries: Iterable[Entry], retry_failed: bool, rerun_changed: bool
     ) -> None:
         """Takes in the rows that an earlier run of the same job saved. The input may have grown since."""
-        if not self._path.exists() or not self._path.stat().st_size:
-            return
-        if not job_file(self._path).exists():
-            raise InputError(
-                f"{self._path} exists, but has no {job_file(self._path).name} to resume by. {_START_AGAIN}"
-            )
         earlier, job = read_job(self._path)["job"], header["job"]
-        if changes := storage.changes(earlier | {name: job[name] for name in ("rows", "input")}, job):
-            raise InputError(f"{self._path} belongs to another job: {'; '.join(changes)}. {_START_AGAIN}")
+        header["job"] = earlier | {
+            name: job[name] for name in ("rows", "input")
+        }  # corrections know it by this
         if retry_failed or earlier.get("input") != job["input"]:
             self._realign(header, entries, retry_failed, rerun_changed)
         for start, end, row in storage.entries(self._path, "input_digest"):

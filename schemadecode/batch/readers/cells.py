@@ -15,7 +15,7 @@ def as_text(value: Any) -> str:
 
 
 def as_given(value: Any) -> str:
-    if _is_missing(value):
+    if _is_missing(value := _whole(value)):
         return ""
     if isinstance(value, bytes):
         value = value.decode(errors="surrogateescape")
@@ -24,10 +24,8 @@ def as_given(value: Any) -> str:
     )
 
 
-def as_id(value: Any, is_raw: bool = False) -> Any:
-    value = value.tolist() if hasattr(value, "tolist") else value  # a number of NumPy's or torch's
-    if isinstance(value, float) and value.is_integer() and not is_raw:  # pandas' column with a gap
-        return int(value)
+def as_id(value: Any) -> Any:
+    value = _whole(value)
     return value if type(value) is int else as_text(value) or None
 
 
@@ -48,6 +46,20 @@ def as_json(value: Any) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else str(value)
     return value if isinstance(value, str | int) else str(value)
+
+
+def is_whole_float(value: Any) -> bool:
+    return repr(_whole(value)) != repr(value.tolist() if hasattr(value, "tolist") else value)
+
+
+def _whole(value: Any) -> Any:
+    """pandas makes floats of a column of whole numbers that has a gap."""
+    value = value.tolist() if hasattr(value, "tolist") else value  # NumPy's and torch's numbers and arrays
+    if isinstance(value, dict):
+        return {key: _whole(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_whole(each) for each in value]
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**63 else value
 
 
 def _is_missing(value: Any) -> bool:

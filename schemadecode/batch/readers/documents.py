@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...errors import InputError
-from ...settings import Example
+from ...settings.model import Example
 from ...storage import digest
 from ...text.spelling import SURROGATE
 from .cells import as_given, as_id, as_json, as_text
@@ -24,7 +24,6 @@ from .template import Template
 
 # Tokenising takes over a hundred bytes of memory for each character.
 MOST_CHARACTERS = 4_000_000
-AS_GIVEN = "spans_as_given"  # marks a row whose spans point into `Document.given`
 _VISIBLE = re.compile(r"\S")
 _SAMPLE_ROWS = 50  # which show whether a text in braces is a field
 
@@ -52,6 +51,11 @@ class Document(NamedTuple):
         """What is quoted from."""
         return self.text[self.margins[0] : len(self.text) - self.margins[1]]
 
+    @property
+    def original(self) -> str:
+        """What a row's spans point into."""
+        return self.given or self.source
+
     def as_given(self, spans: dict[str, list[int]]) -> dict[str, list[int]]:
         """Spans in `source`, as spans in `given`. They begin and end with characters that both have."""
         ours, theirs = (
@@ -78,7 +82,7 @@ class Entry(NamedTuple):
     kept: dict[str, Any]
     file: str | None
     digest: str  # of all that the job takes from the row
-    shown: dict[str, Any]
+    shown: dict[str, Any]  # as the input has them
 
     @property
     def place(self) -> str:
@@ -97,13 +101,12 @@ class Reading:
     sheet: str | None = None
     keep: tuple[str, ...] = ()
     shown: tuple[str, ...] = ()  # fields that the review page saves with a row
-    raw: bool = False  # as before job version 3: no document is converted, and no cell is formatted
 
     def __post_init__(self) -> None:
         self._template()
 
     def files(self, paths: Sequence[Path], ignored: Sequence[Path] = ()) -> Files:
-        return Files(paths, self.format, self.encoding, self.sheet, ignored, self.raw)
+        return Files(paths, self.format, self.encoding, self.sheet, ignored)
 
     def documents(self, path: Path) -> Iterator[Document]:
         return (entry.document for entry in self.entries(self.files([path]), with_expected=True))
@@ -161,7 +164,7 @@ class Reading:
                 raise InputError("it has no text" if record.name else f"no text: the field {name!r} is empty")
             return text
 
-        identifier = as_id(record.get(self.id_field or "id"), self.raw)
+        identifier = as_id(record.get(self.id_field or "id"))
         empty = Document(row, record.line, identifier, "", name=record.name)
         try:
             if record.fault:
@@ -191,7 +194,7 @@ class Reading:
         if len(document.text) > MOST_CHARACTERS:
             fault = f"the text has {len(document.text):,} characters, and the limit is {MOST_CHARACTERS:,}"
             document = document._replace(text="", fault=fault, margins=(0, 0), given=None)
-        shown = {name: as_json(record.get(name)) for name in self.shown if record.has(name)}
+        shown = {name: record.get(name) for name in self.shown if record.has(name)}
         return Entry(document, kept, record.file, whole, shown)
 
     def examples(self, path: Path) -> list[Example]:
@@ -216,11 +219,6 @@ class Reading:
         if not found:
             raise InputError(f"{path} holds no rows")
         return found
-
-
-def text_for(row: dict[str, Any], document: Document) -> str:
-    """What a row's spans point into. Before job version 3, that was always the source."""
-    return document.given if document.given and row.get(AS_GIVEN) else document.source
 
 
 def row_digest(document: Document, kept: dict[str, Any]) -> str:

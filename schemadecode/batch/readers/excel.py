@@ -29,12 +29,13 @@ class _ErrorCell(str):
     """What Excel shows for a formula that failed, such as #N/A."""
 
 
-def read(file: IO[bytes], path: Path, columns: Columns, sheet: str | None, is_raw: bool) -> Iterator[Record]:
+def read(file: IO[bytes], path: Path, columns: Columns, sheet: str | None) -> Iterator[Record]:
     try:
         with closing(_open(file, path)) as workbook:
             chosen, header = _choose(workbook, path, columns.key, sheet)
-            rows: Iterator[Row] = islice(_rows(chosen, len(header.cells), is_raw), header.line, None)
-            rows = rows if is_raw else _unmerged(rows, chosen, columns, header)
+            rows = _unmerged(
+                islice(_rows(chosen, len(header.cells)), header.line, None), chosen, columns, header
+            )
             for record in named(header, rows, columns, f"{path}, sheet {chosen.title!r}"):
                 yield _checked(record, columns.key)
     except InputError:
@@ -79,10 +80,10 @@ def _choose(workbook: Any, path: Path, key: str, name: str | None) -> tuple[Any,
     return found[0]
 
 
-def _rows(sheet: Any, width: int | None = None, is_raw: bool = True) -> Iterator[Row]:
+def _rows(sheet: Any, width: int | None = None) -> Iterator[Row]:
     sheet.reset_dimensions()  # some programs state too few rows
     for number, cells in enumerate(sheet.iter_rows(max_col=width), 1):
-        yield Row(number, [_value(cell) if is_raw else _shown(cell) for cell in cells])
+        yield Row(number, [_shown(cell) for cell in cells])
 
 
 def _unmerged(rows: Iterator[Row], sheet: Any, columns: Columns, header: Row) -> Iterator[Row]:

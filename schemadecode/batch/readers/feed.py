@@ -10,7 +10,7 @@ from typing import Any
 
 from ... import storage
 from ...errors import InputError
-from .documents import Document, Entry, Reading, text_for
+from .documents import Document, Entry, Reading
 from .records import Input
 
 _log = logging.getLogger(__name__)
@@ -78,7 +78,7 @@ class Feed:
         entry = self._running.pop(row["row"])
         row["input_digest"] = entry.digest
         if (pages := entry.document.pages) is not None and not entry.document.fault:
-            row["text"] = text_for(row, entry.document)
+            row["text"] = entry.document.original
         if pages and "spans" in row:
             row["pages"] = {at: bisect_right(pages, start) for at, (start, _) in row["spans"].items()}
         if entry.kept:

@@ -13,8 +13,8 @@ from io import BufferedReader
 from pathlib import Path
 from typing import IO
 
-from ...checks import check_choice
 from ...errors import InputError, SettingsError
+from ...settings.checks import check_choice
 from ..documents.converter import MOST_BYTES, Converter
 from . import delimited, json_rows
 from .header import MOST_TITLE_ROWS
@@ -54,14 +54,13 @@ class Files(Input):
         encoding: str | None = None,
         sheet: str | None = None,
         ignored: Sequence[Path] = (),
-        is_raw: bool = False,
     ) -> None:
         super().__init__()
-        check_choice("format", format, None, *FORMATS)
+        check_choice("format", format, [None, *FORMATS])
         if sheet is not None and not isinstance(sheet, str):
             raise SettingsError(f"sheet must be a sheet's name, not {sheet!r}")
         self._paths, self._format, self._encoding, self._sheet = paths, format, encoding, sheet
-        self._is_raw, self._converter = is_raw, Converter()
+        self._converter = Converter()
         self._ignored = {path.resolve() for path in ignored}
 
     def __str__(self) -> str:
@@ -101,12 +100,12 @@ class Files(Input):
             raise InputError(f"{self} has no file to read")
         root = os.path.abspath(self._paths[0]) if is_folder else os.path.commonpath([f.parent for f in found])
         files = {file.relative_to(root).as_posix(): file for file in found}
-        names, are_documents = choose(list(files), self._format, is_folder, self, self.warn, self._is_raw)
+        names, are_documents = choose(list(files), self._format, is_folder, self, self.warn)
         return {name: files[name] for name in names}, are_documents
 
     def _is_document(self, path: Path, key: str) -> bool:
         """A text file alone is one document, unless it holds rows."""
-        if self._format or self._is_raw:
+        if self._format:
             return self._format in (TEXT, *CONVERTED)
         with suppress(OSError), open_bytes(path) as file:
             head = file.peek()
@@ -122,7 +121,7 @@ class Files(Input):
         return False
 
     def _conversion(self, name: str, head: bytes) -> str | None:
-        if self._format or self._is_raw:
+        if self._format:
             return self._format if self._format in CONVERTED else None
         return "pdf" if head.startswith(b"%PDF-") else converted_by_name(name)
 
@@ -182,7 +181,7 @@ class Files(Input):
             if format == "xlsx":
                 from . import excel
 
-                yield from excel.read(whole, path, columns, self._sheet, self._is_raw)
+                yield from excel.read(whole, path, columns, self._sheet)
             else:
                 from . import arrow
 

@@ -59,14 +59,13 @@ def choose(
     is_folder: bool,
     place: object,
     warn: Callable[[str], None],
-    is_raw: bool,
 ) -> tuple[list[str], bool]:
     """The files to read, in order, and whether each is one document."""
 
     def is_document(name: str) -> bool:
         if format in CONVERTED:
             return converted_by_name(name) == format
-        is_converted = not is_raw and format is None and converted_by_name(name) and "~$" not in name
+        is_converted = format is None and converted_by_name(name) and "~$" not in name
         return format_by_name(name) == TEXT or bool(is_converted)
 
     states = {name.replace("dataset_info", "state") for name in names if name.endswith("dataset_info.json")}

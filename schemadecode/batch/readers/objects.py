@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import io
+import os
 import pickle
 from collections.abc import Iterable, Iterator, Mapping, Set
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from ...errors import InputError
+from .listing import converted_by_name, format_by_name, suffix_of
 from .records import Columns, Input, Record, record_of
 
+_SAMPLE, _LONGEST_NAME, _MOST_WORDS = 50, 1024, 3
+_OTHER_SUFFIXES = (".doc", ".xls", ".msg", ".odt", ".rtf", ".jpg", ".jpeg", ".png", ".tif", ".tiff", ".webp")
 _REFUSED: list[tuple[Any, str]] = [
     (Mapping, "give a list of rows, a data frame, or one split of a dataset"),
     (Set, "it has no order, so give a list"),
@@ -21,9 +26,9 @@ _REFUSED: list[tuple[Any, str]] = [
 class Objects(Input):
     """The rows are copied to `spool` as they are first read, since an iterator can be read only once."""
 
-    def __init__(self, data: Any, spool: Path) -> None:
+    def __init__(self, data: Any, spool: Path, refuses_names: bool = True) -> None:
         super().__init__()
-        self._data, self._spool = data, spool
+        self._data, self._spool, self._refuses_names = data, spool, refuses_names
         for kind, advice in _REFUSED:
             if isinstance(data, kind):
                 raise InputError(f"{self} cannot be the input: {advice}")
@@ -48,7 +53,18 @@ class Objects(Input):
         if hasattr(data, "select_columns") and getattr(data, "column_names", None):
             data = data.select_columns(columns.among(data.column_names, self))
         records = self._table(data, columns) if _is_table(data) else self._items(data, columns)
-        return (record._replace(line=number) for number, record in enumerate(records, 1))
+        first = list(islice(records, _SAMPLE))
+        texts = [
+            os.fspath(each) if isinstance(each, os.PathLike) else each
+            for one in first
+            if (each := one.get(columns.key)) is not None
+        ]
+        if self._refuses_names and texts and all(map(_is_a_name, texts)):
+            raise InputError(
+                f"{self} holds the names of files, such as {texts[0]!r}, but a string is a document: "
+                "to read the files, pass a list of `Path`s. If the names are the documents, give a template"
+            )
+        return (record._replace(line=number) for number, record in enumerate(chain(first, records), 1))
 
     def _items(self, items: Iterable[Any], columns: Columns) -> Iterator[Record]:
         for item in items:
@@ -76,6 +92,19 @@ class Objects(Input):
         if frame.index.name is not None and frame.index.name not in frame.columns:
             frame = frame.reset_index()
         return list(frame[columns.among(list(frame.columns), self)].to_dict("records"))
+
+
+def _is_a_name(text: Any) -> bool:
+    """A sentence may end with a file's name, and a word may happen to be a folder's."""
+    if (
+        not isinstance(text, str)
+        or len(text) > _LONGEST_NAME
+        or "\n" in text
+        or not (suffix := suffix_of(text))
+    ):
+        return False
+    is_readable = format_by_name(text) or converted_by_name(text) or suffix in _OTHER_SUFFIXES
+    return os.path.isfile(text) or (bool(is_readable) and len(text.split()) <= _MOST_WORDS)
 
 
 def _is_table(data: Any) -> bool:

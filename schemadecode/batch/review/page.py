@@ -11,7 +11,7 @@ from importlib import resources
 from string import Template
 from typing import Any
 
-from ..readers.documents import Document, text_for
+from ..readers.documents import Document
 from .views import View, row_view
 
 _SCRIPTS = ("records", "schema", "corrections", "filters", "document", "editing", "rows", "start")
@@ -33,12 +33,9 @@ def render(
     return Template(_part("page.html")).substitute(policy=policy, style=style, script=script, data=data)
 
 
-def notebook_view(rows: Iterable[dict[str, Any]], documents: Sequence[Document | str], total: int) -> str:
+def notebook_view(rows: Iterable[dict[str, Any]], documents: Sequence[Document], total: int) -> str:
     """In a frame of its own, so that the page and the notebook cannot reach each other."""
-    views = [
-        row_view(row, each if isinstance(each, str) else text_for(row, each))
-        for each, row in zip(documents, rows, strict=False)
-    ]
+    views = [row_view(row, each.original) for each, row in zip(documents, rows, strict=False)]
     page = html.escape(render("Records", views, total))
     style = "width: 100%; height: 620px; border: 1px solid #8884; border-radius: 8px"
     return f'<iframe title="Records" sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'

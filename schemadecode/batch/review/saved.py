@@ -14,8 +14,9 @@ from ...schema.comparison import chooser
 from ..output.answers import expected_records, job_rows
 from ..output.corrections import job_key
 from ..output.job_file import job_file
-from ..output.sources import entries_of, input_paths
-from ..readers.documents import Entry, Reading, text_for
+from ..output.sources import input_paths, with_entries
+from ..readers.cells import as_json
+from ..readers.documents import Entry, Reading
 from .page import render
 from .views import Label, row_view
 
@@ -30,11 +31,10 @@ def write_review(
     expected: Path | None,
     fields: Sequence[str] = (),
     skip: Sequence[str] = (),
-    flat: list[Any] | None = None,
 ) -> int:
-    """`given` overrides how the job read its input, and `flat` its schema. Gives the number of rows."""
+    """`given` overrides how the job read its input. Gives the number of rows."""
     header, rows = job_rows(output)
-    paths, flat = [input] if input else input_paths(output, header), flat or header["schema"]
+    paths, flat = [input] if input else input_paths(output, header), header["schema"]
     if page.resolve() in [each.resolve() for each in (output, job_file(output), expected, *paths) if each]:
         raise SettingsError(f"the page would replace {page}, which it is made from")
     if (fields or skip) and not expected:
@@ -43,7 +43,7 @@ def write_review(
     entries: dict[int, Entry] = {}
     try:
         if input or not all("text" in row or row["status"] == "error" for row in rows) or reading.template:
-            entries = entries_of(rows, replace(reading, shown=reading.fields), paths, output, [page])
+            rows, entries = with_entries(output, replace(reading, shown=reading.fields), paths, [page])
     except InputError as error:
         advice = "Give the job's input with --input, and any --text-field, --id-field and --template it had"
         if input or given:
@@ -54,10 +54,12 @@ def write_review(
     views = []
     for row in rows:
         entry, index = entries.get(row["row"]), row["row"]
-        text = row.get("text") or (text_for(row, entry.document) if entry else None)
+        text = row.get("text") or (entry.document.original if entry else None)
         label = Label.of(answers[index], row.get("value"), flat, is_chosen) if index in answers else None
         views.append(
-            row_view(row, text, label, entry.shown if entry and reading.fields != ("text",) else None)
+            row_view(
+                row, text, label, as_json(entry.shown) if entry and reading.fields != ("text",) else None
+            )
         )
     total = header["job"].get("rows", len(rows))
     with storage.replacing(page) as file:

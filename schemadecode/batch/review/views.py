@@ -19,6 +19,7 @@ _FLAGS = {
     "loops": "loop",
     "ungrounded": "ungrounded",
     "needs_review": "needs review",
+    "ambiguous": "ambiguous",
 }
 
 
@@ -51,7 +52,9 @@ def row_view(
         "status": row["status"],
         "place": ", ".join(filter(None, place)),
         "text": text,
-        "record": None if has_failed else _node(row.get("value"), "", row, text, label),
+        "record": None
+        if has_failed and "draft" not in row
+        else _node(row.get("draft", row.get("value")), "", row, text, label),
         "flags": flags,
         "right": label and not (has_failed or label.missed) and all(label.verdicts.values()),
         "missed": [[field, _shown(each)] for field, each in label.missed] or None if label else None,
@@ -81,7 +84,7 @@ def _node(value: Any, pointer: str, row: dict[str, Any], text: str | None, label
         "span": span if span and text is not None and 0 <= span[0] < span[1] <= len(text) else None,
         "page": note("pages"),
         "flags": [flag for name, flag in _FLAGS.items() if pointer in (row.get(name) or ())] or None,
-        "others": [_shown(each) for each in note("disagreements") or ()] or None,
+        "others": [_shown(each) for each in note("disagreements") or note("ambiguous") or ()] or None,
         "alternatives": [[_shown(each), chance] for each, chance in note("alternatives") or ()] or None,
         "confidence": note("confidence"),
         "right": label and label.verdicts.get(pointer),

@@ -12,7 +12,7 @@ import numpy as np
 from ...errors import BudgetError
 from ...sampling.penalty import History
 from ...sampling.row import Pick, Row
-from ...settings import Generation
+from ...settings.model import Settings
 from ...text.call_form import NAME, CallForm
 from ...text.prefixes import common_length
 from ...text.vocabulary import Vocabulary
@@ -61,7 +61,7 @@ class FramedCallsDecoder:
         callees: Sequence[Callee],
         most: int,
         vocabulary: Vocabulary,
-        settings: Generation,
+        settings: Settings,
         limit: TokenLimit,
     ) -> None:
         self._form, self._callees, self._most = form, callees, most if form.between is not None else 1
@@ -180,7 +180,7 @@ class FramedCallsDecoder:
             self._ways = [*self._ways_after(self._form.between or ""), ending]
 
     def _give_up(self, ways: list[_Way]) -> None:
-        if self._settings.on_budget != "close":
+        if not self._settings.closes:
             written = self.text.decode(errors="replace")
             raise BudgetError(f"{self._limit} ran out before the calls ended", written)
         self._ways, self._is_closed = [way for way in self._ways if way not in ways], True

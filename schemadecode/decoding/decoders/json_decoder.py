@@ -9,14 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...copying import shallow_copy
-from ...errors import BudgetError, GenerationError
+from ...errors import BudgetError, GenerationError, concerning
 from ...grammar.compiled import Compiled
 from ...grammar.matcher.position import Phase, Position
+from ...grammar.quotes.masks import leaves_source
 from ...readings.source import Readings
 from ...sampling.penalty import History
 from ...sampling.row import Pick, Rival, Row
 from ...schema.validate.values import checked_value
-from ...settings import Generation
+from ...settings.model import Settings
 from ...text.regex import EMPTY
 from ...text.vocabulary import holds
 from ..evidence.context import Lessons
@@ -24,14 +25,16 @@ from ..evidence.findings import findings_of, needing_review, spans_of
 from ..evidence.records import Step, evidence_of
 from ..evidence.sides import watched
 from ..evidence.values import Assessor, Value
+from ..grounding.respelling import respelled
 from ..grounding.source_copy import SourceCopy, SpelledSource
 from ..grounding.spans import Cover
 from ..guards.budget import NO_LIMIT, Budget, TokenLimit
 from ..guards.loop_guard import LoopGuard, is_demanded
 from ..guards.novelty import Novelty, Retry, capped, with_losses
 from ..guards.overruling import Overruling, is_close_call, is_worth_checking, overruled_pointers
+from ..guards.runaway import EVERY, check_progress, is_open_ended
 from ..guards.steering import ForcedText, Moment, forced_text_for_allowed, hear, hear_forced, joined_opening
-from ..result import Result
+from ..result import Result, typed
 from ..roles import is_text, plain_tokens_are_alike, text_among
 from ..snapshot import Snapshot
 
@@ -56,7 +59,7 @@ class JsonDecoder:
     def __init__(
         self,
         compiled: Compiled,
-        settings: Generation,
+        settings: Settings,
         counted: list[int],
         limit: TokenLimit = NO_LIMIT,
         adapter: Any = None,
@@ -92,7 +95,9 @@ class JsonDecoder:
         self.novelty = novelty
         # Where values are weighed, an empty container has to stay within reach.
         is_weighed = (
-            compiled.has_quotes or compiled.options.grounded or settings.allowance not in (None, False)
+            compiled.has_quotes
+            or compiled.options.grounded is not False
+            or isinstance(settings.allowance, float)
         )
         self._joins_openings = not is_weighed
         self._lost: dict[int, float] = {}  # at this step, by the tokens that begin earlier items
@@ -228,7 +233,7 @@ class JsonDecoder:
         """For the text, from which a search may have taken some values out."""
         text, compiled = edited.decode(errors="replace"), self.compiled
         is_piece, validator = compiled.options.partial, compiled.schema.validator
-        value = json.loads(text) if is_piece else checked_value(text, validator, self._adapter)
+        value = json.loads(text) if is_piece else checked_value(text, validator)
         overruled = overruled_pointers(self.overrulings, compiled.start(), bytes(self.text))
         if edited != self.text:
             kept = {each.pointer for each in values if each.value is not None}
@@ -236,10 +241,11 @@ class JsonDecoder:
             overruled = tuple(pointer for pointer in overruled if pointer not in removed)
         confidence, alternatives, findings = None, None, {}
         if self.settings.confidence:
-            findings = findings_of(values, self.assessor, self.vocabulary)
+            findings = findings_of(values, self.assessor, self.vocabulary, self.closed)
             confidence = {at: each.chance for at, each in findings.items()}
             alternatives = {at: each.alternatives for at, each in findings.items() if each.alternatives}
-        return Result(
+        ambiguous = {each.pointer: list(map(json.loads, each.others)) for each in values if each.others}
+        result = Result(
             value,
             text,
             self.stream if edited == self.text else self.vocabulary.lexer.tokenize_bytes(edited),
@@ -251,8 +257,12 @@ class JsonDecoder:
             overruled=overruled,
             ungrounded=tuple(each.pointer for each in values if each.is_ungrounded),
             alternatives=alternatives,
-            needs_review=needing_review(findings, self.assessor.scorer.thresholds),
+            needs_review=needing_review(
+                findings, self.assessor.scorer.thresholds, [*self.closed, *ambiguous]
+            ),
+            ambiguous=ambiguous,
         )
+        return result if is_piece else typed(result, validator, self._adapter)
 
     def judge(self, token: int) -> Verdict:
         """What taking a token of the mask would lead to. Nothing changes."""
@@ -312,6 +322,13 @@ class JsonDecoder:
         self.novelty, self._mask = self.novelty._replace(retry=retry), None
         self.loops[retry.comma.pointer] = None
 
+    def would_compose(self, token: int) -> bool:
+        """Whether a token leaves the source in a string that may, and is not just another spelling."""
+        piece, position = self.vocabulary.pieces[token], self.position
+        if self._forced_text or not leaves_source(position, piece):
+            return False
+        return not respelled(position, piece) and not forced_text_for_allowed(self._moment(), piece)
+
     @property
     def tokens_left(self) -> int:
         return self._budget.left
@@ -359,7 +376,9 @@ class JsonDecoder:
 
     def _could_stand(self, position: Position, token: int) -> bool:
         piece = self.vocabulary.pieces[token]
-        return self._acceptor.peek(position, piece) is not None if piece else position.is_complete
+        if not piece:
+            return position.is_complete
+        return self._acceptor.peek(position, piece) is not None and not leaves_source(position, piece)
 
     def _moment(self) -> Moment:
         is_empty = self.text.endswith(b'"') and not self.text.endswith(b'\\"')
@@ -381,6 +400,8 @@ class JsonDecoder:
 
     def _refuse(self, token: int, verdict: Verdict) -> None:
         mask, vocabulary = self.mask(), self.vocabulary
+        if verdict.over_budget and not self._budget.closes:
+            raise self._failure("the document nests too deeply: raise the limit `depth` if that is meant")
         if verdict.over_budget:
             self.closed[self.position.pointer()] = None
         if verdict.loop is not None:
@@ -395,7 +416,7 @@ class JsonDecoder:
         mask[token >> 3] &= 255 ^ 1 << (token & 7)
         self._refusals += 1
         remaining = np.count_nonzero(vocabulary.unpacked(mask))
-        may_give_up = self._budget.closes or verdict.loop is not None
+        may_give_up = self.settings.on_budget != "error" or verdict.loop is not None
         if not remaining or (may_give_up and self._refusals >= _MOST_REFUSALS and remaining > _FEW):
             self._mask = vocabulary.packed(self._fallback_tokens())
 
@@ -452,6 +473,17 @@ class JsonDecoder:
         self.text += piece
         self.position = following
         self._mask, self._refusals, self._struck, self._is_heard = None, 0, False, False
+        if not len(self.stream) % EVERY and self.settings.watches_loops:
+            is_labels = not any(map(is_open_ended, self.steps[-EVERY:]))
+            check_progress(self.text, self._start_of, self.assessor.readings, is_labels)
+
+    def _start_of(self, count: int) -> int | None:
+        """None while the schema itself demands those tokens, so that they bring the end nearer."""
+        if count >= len(self.steps):
+            return None
+        first, ending = self.steps[-count], self.compiled.endings.ending
+        gain = len(ending(first.before) or b"") - len(ending(self.position) or b"")
+        return None if gain > count // 8 else first.offset
 
     def _forced_tokens(self) -> list[int]:
         """The tokenizer's own split of the text that must come next, short of tokens that could grow."""
@@ -484,4 +516,5 @@ class JsonDecoder:
                 self.closed[""] = None
         if not self._is_over and not budget.left:
             written = self.text.decode(errors="replace")
-            raise BudgetError(f"{budget.limit} ran out before the document ended", written)
+            with concerning("max_tokens" if self.settings.max_tokens else "context"):
+                raise BudgetError(f"{budget.limit} ran out before the document ended", written)

@@ -8,15 +8,14 @@ from itertools import takewhile
 import numpy as np
 
 from ...sampling.row import Pick, Row
-from ...settings import USUAL_REASONING_END, Generation
+from ...settings.defaults import USUAL_REASONING_END
+from ...settings.model import Settings
 from ...text.vocabulary import Vocabulary
 from ..protocol import Decoder
 from ..result import Result
 from ..snapshot import Snapshot
 from .stops import before_stops
 from .text_decoder import TextDecoder
-
-DEFAULT_TOKENS = 512
 
 
 def marker_tokens(marker: str, vocabulary: Vocabulary) -> list[int]:
@@ -33,9 +32,10 @@ class Thought(TextDecoder):
     """It always ends with the marker: an attempt to stop, or the end of its budget, becomes that."""
 
     def __init__(
-        self, vocabulary: Vocabulary, settings: Generation, counted: list[int], marker: str, budget: int
+        self, vocabulary: Vocabulary, settings: Settings, counted: list[int], marker: str, budget: int
     ) -> None:
         super().__init__(vocabulary, settings, counted, budget)
+        self._may_run_away = settings.reasoning_tokens is None and settings.loop_guard is not False
         self._marker_tokens = marker_tokens(marker, vocabulary)
         # Its text, up to any control token or final space, is what the model writes. We add the rest.
         pieces = takewhile(bool, (vocabulary.pieces[token] for token in self._marker_tokens))

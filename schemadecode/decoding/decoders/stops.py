@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ...sampling.row import Pick
-from ...settings import Generation
+from ...settings.model import Settings
 from ...text.vocabulary import Vocabulary
 from .text_decoder import TextDecoder
 
@@ -29,7 +29,7 @@ class StoppingDecoder(TextDecoder):
     def __init__(
         self,
         vocabulary: Vocabulary,
-        settings: Generation,
+        settings: Settings,
         counted: list[int],
         budget: float,
         stops: Sequence[bytes],

@@ -7,10 +7,12 @@ from typing import TypeVar
 
 import numpy as np
 
+from ...readings.source import Readings
 from ...sampling.penalty import History
 from ...sampling.row import Pick, Row
-from ...settings import Generation
+from ...settings.model import Settings
 from ...text.vocabulary import Vocabulary
+from ..guards.runaway import EVERY, check_progress
 from ..result import Result
 from ..snapshot import Snapshot
 
@@ -18,16 +20,14 @@ Text = TypeVar("Text", bound="TextDecoder")
 
 
 class TextDecoder:
-    def __init__(
-        self, vocabulary: Vocabulary, settings: Generation, counted: list[int], budget: float
-    ) -> None:
+    def __init__(self, vocabulary: Vocabulary, settings: Settings, counted: list[int], budget: float) -> None:
         """`counted`: the prompt's tokens that the penalty counts. `budget`: the most tokens to write."""
         self.vocabulary, self.settings = vocabulary, settings
         self.stream: list[int] = []
         self.text = bytearray()
         self.is_done = self.is_cut = False
         self._history = History(settings.penalty, counted, vocabulary.pieces)
-        self._budget = budget
+        self._budget, self._may_run_away = budget, settings.watches_loops
 
     @property
     def unchecked(self) -> list[int]:
@@ -70,3 +70,9 @@ class TextDecoder:
         self.text += self.vocabulary.pieces[token]
         self._history.add(token)
         self.is_cut = len(self.stream) >= self._budget
+        if self._may_run_away and not len(self.stream) % EVERY:
+            check_progress(self.text, self._start_of, Readings(self.settings.source or ""))
+
+    def _start_of(self, count: int) -> int | None:
+        pieces = self.vocabulary.pieces
+        return sum(len(pieces[token]) for token in self.stream[:-count]) if count < len(self.stream) else None

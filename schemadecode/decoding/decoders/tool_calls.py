@@ -36,8 +36,11 @@ class CallPatterns(NamedTuple):
         known = (*_MARKERS, own_marker) if own_marker else _MARKERS
         markers, offered = ("|".join(map(regex.escape, each)) for each in (known, names))
         arguments, name = rf'"(?:arguments|parameters)"{_GAP}:{_GAP}', rf'"name"{_GAP}:{_GAP}"'
-        named = rf'{name}(?:{offered})"|{arguments}{_JSON}{_GAP},{_GAP}{name}(?:{offered})"'
+        # Other members, such as an id or a type, may come first.
+        other = rf'"(?!name")\w{{1,32}}"{_GAP}:{_GAP}(?:"[^"]{{0,128}}"|[-\w.]{{1,32}}){_GAP},{_GAP}'
+        named = rf'{name}(?:{offered})"|{arguments}{_JSON}{_GAP},{_GAP}(?:{other}){{0,4}}{name}(?:{offered})"'
         misnamed = rf'{name}[^"]{{0,128}}"{_GAP},{_GAP}"(?:arguments|parameters)"'
+        named = rf'(?:{other}){{0,4}}(?:"function"{_GAP}:{_GAP}\{{{_GAP})?(?:{named})'
         opening = rf"(?:```(?:json)?{_GAP})?(?P<calls>(?:\[{_GAP})?\{{){_GAP}"
         first = rf"{_GAP}(?:{markers}|{opening}(?:{named}|{misnamed}))"
         later = rf"(?:(?:{markers}){_GAP})?{opening}(?:{named})"

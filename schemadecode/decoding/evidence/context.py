@@ -11,7 +11,7 @@ from typing import Any
 
 import regex
 
-from ...readings.reading import Reading
+from ...readings.reading import Reading, Sign
 from ...readings.source import Readings, majority
 from ...schema.pointers import child_pointer
 from ..grounding.spans import Span
@@ -121,7 +121,7 @@ class Lessons:
             own.values.append(shown := _as_text(value))
             own.words.update(words_of(shown))
             readings = source.of(shown)
-            self._readings += readings[:1]
+            self._readings += [each._replace(sign=Sign.SURE) for each in readings[:1]]
             pattern = rf"(?<!\w){regex.escape(shown)}(?!\w)"
             found = [each.span for each in readings] or [
                 each.span() for each in regex.finditer(pattern, text, regex.I)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 from ...fitted.promise import Thresholds
@@ -33,17 +33,16 @@ def spans_of(values: list[Value], assessor: Assessor) -> dict[str, Span]:
     return {value.pointer: span for value, span in zip(quotes, spans, strict=True)}
 
 
-def findings_of(values: list[Value], assessor: Assessor, vocabulary: Vocabulary) -> dict[str, Finding]:
-    """By pointer."""
+def findings_of(
+    values: list[Value], assessor: Assessor, vocabulary: Vocabulary, closed: Collection[str] = ()
+) -> dict[str, Finding]:
+    """By pointer. A value that the budget shaped is not the model's, so it has no chance."""
     scorer, found = assessor.scorer, {}
     for value in in_hindsight(values):
-        chance = chance_of(value, scorer)
-        others = _alternatives(value, assessor, vocabulary)
-        if value.other_reading:
-            others = [
-                (json.loads(value.other_reading), chance),
-                *(each for each in others if each[0] != json.loads(value.other_reading)),
-            ]
+        chance = 0.0 if value.pointer in closed else chance_of(value, scorer)
+        readings = [json.loads(each) for each in value.others]
+        others = [(each, chance) for each in readings]
+        others += [each for each in _alternatives(value, assessor, vocabulary) if each[0] not in readings]
         # The chances of values that exclude one another add up to 1 at most.
         scale = min((1 - chance) / max(sum(each for _, each in others), 1e-9), 1.0)
         kept = [(other, each * scale) for other, each in others if each * scale >= _LEAST_CHANCE]
@@ -57,15 +56,17 @@ def chance_of(value: Value, scorer: Scorer) -> float:
         # With no examples, nothing speaks for more than the model's own share among the allowed values.
         evidence = value.evidence
         chance = min(chance, math.exp(min(evidence.path + evidence.head - evidence.masked, 0.0)))
-    return chance / 2 if value.other_reading else chance
+    return chance / (1 + len(value.others))
 
 
-def needing_review(findings: dict[str, Finding], thresholds: Thresholds | None) -> tuple[str, ...]:
+def needing_review(
+    findings: dict[str, Finding], thresholds: Thresholds | None, doubted: list[str]
+) -> tuple[str, ...]:
+    """`doubted` need it whatever their confidence."""
     if thresholds is None:
         return ()
-    return tuple(
-        at for at, each in findings.items() if not thresholds.passes(each.chance, each.value.is_present)
-    )
+    failing = thresholds.failing({at: (each.chance, each.value.is_present) for at, each in findings.items()})
+    return tuple(dict.fromkeys([*failing, *doubted]))
 
 
 def in_hindsight(values: list[Value]) -> Iterator[Value]:

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from ...grammar.matcher.position import Phase, Position
+from ...grammar.quotes.masks import binding
 from ...sampling.row import Pick
 from ...text.passages import Passage
 from ...text.vocabulary import Vocabulary
@@ -230,7 +231,7 @@ def _kind(position: Position, is_whole: bool = False) -> Kind:
             bare.language.kind == "words" and not bare.reads for bare, _ in live
         )
         return "listed" if is_listed else "number"
-    if all(isinstance(state, Passage) for _, state in live):
+    if all(isinstance(state, Passage) for _, state in binding(live)):
         return "quote"
     roles = {leaf.role for leaf, state in live if not isinstance(state, Passage)}
     return "text" if "free" in roles else "patterned" if "patterned" in roles else "listed"

@@ -25,8 +25,9 @@ class Value(NamedTuple):
     evidence: Evidence
     located: Located
     span: Span | None = None
-    is_read: bool = False  # whether it is a number or a date that should stand in the source
-    other_reading: bytes | None = None  # what its passage may mean as well
+    is_read: bool = False  # whether it should stand in the source, but need not
+    others: tuple[bytes, ...] = ()  # what its passage may mean as well
+    respelled: bytes | None = None  # what is to be written in its place
     group: str = ""
     features: Features = {}  # noqa: RUF012
     lead: float = 0.0  # over nothing, in nats
@@ -57,7 +58,7 @@ class Assessor:
         self, readings: Readings, lessons: Lessons, passages: Passages | None, scorer: Scorer | None = None
     ) -> None:
         self.source, self.scorer = readings.source, scorer or shipped()
-        self._readings, self._lessons, self._passages = readings, lessons, passages
+        self.readings, self._lessons, self._passages = readings, lessons, passages
         self._choices: dict[Node, Choices | None] = {}
 
     @cached_property
@@ -68,7 +69,7 @@ class Assessor:
         """For a position before or inside a value, if that prefers the source's readings."""
         for thread in position.frame.threads:
             if (node := thread.member.value) not in self._choices:
-                self._choices[node] = Choices(node, self._readings) if reads(node) else None
+                self._choices[node] = Choices(node, self.readings) if reads(node) else None
             if self._choices[node]:
                 return self._choices[node]
         return None
@@ -79,14 +80,18 @@ class Assessor:
         plain = json.loads(text.decode(errors="replace"))
         choices = self.choices_at(evidence.position) if evidence.kind in ("number", "patterned") else None
         if choices and spans is None:
-            spans = [each.span for each in self._readings.of(text.strip(b'"').decode())]
+            spans = [each.span for each in self.readings.of(text.strip(b'"').decode())]
         located = Located(
             evidence.position.pointer("*"), self._places(plain, evidence) if spans is None else spans
         )
         span = cover.likeliest(located, self.source) if located.spans else None
-        value = Value(
-            plain, evidence, located, span, choices is not None, choices.other_for(text) if choices else None
+        prefers = (
+            evidence.kind in ("quote", "text", "patterned")
+            and bool(plain)
+            and any(getattr(leaf, "prefers_source", False) for leaf, _ in evidence.position.live)
         )
+        others = choices.others_for(text) if choices else ()
+        value = Value(plain, evidence, located, span, choices is not None or prefers, others)
         is_behind = span is not None and span[0] < cover.last and "/*" in located.field
         return self.scored(value._replace(features={"behind": is_behind}), bool(span and cover.holds(span)))
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+import sys
 from typing import NamedTuple
 
 from ...errors import BudgetError, GenerationError
 from ...grammar.compiled import Compiled
 from ...grammar.endings.shortest import LONGEST
 from ...grammar.matcher.position import Position
-from ...settings import Generation
+from ...settings.model import Settings
 from ...text.vocabulary import Vocabulary
 
 
@@ -18,13 +19,14 @@ class TokenLimit(NamedTuple):
 
     tokens: float
     inside: str = ""  # what the prompt leaves them in, if the limit is not the request's own
+    name: str = ""  # of a limit that another's loop sets
 
     def less(self, tokens: int) -> TokenLimit:
         return self._replace(tokens=self.tokens - tokens)
 
     def __str__(self) -> str:
-        if not self.inside:
-            return f"a limit of {self.tokens:.0f} tokens"
+        if self.name or not self.inside:
+            return f"{self.name or 'a limit'} of {self.tokens:.0f} tokens"
         return f"the room that the prompt leaves in {self.inside} ({int(self.tokens)} tokens)"
 
 
@@ -35,10 +37,10 @@ _LONG_ENDING, _MARGIN = 64, 1.5
 class Budget:
     """With closing on, there is always an ending that completes the document and fits in `left`."""
 
-    def __init__(self, compiled: Compiled, settings: Generation, limit: TokenLimit) -> None:
-        self.closes = settings.on_budget == "close"
-        self.left = int(min(settings.max_tokens, limit.tokens))
-        self.limit = str(limit) if limit.tokens < settings.max_tokens else f"max_tokens={settings.max_tokens}"
+    def __init__(self, compiled: Compiled, settings: Settings, limit: TokenLimit) -> None:
+        self.closes = settings.closes
+        self.left = int(min(settings.budget, limit.tokens, sys.maxsize))
+        self.limit = str(limit) if limit.tokens < settings.budget else f"max_tokens={settings.max_tokens}"
         self._endings, self._deepest = compiled.endings, compiled.options.limits.depth
         self._counter = TokenCounter(compiled.vocabulary)
         self._ending = self._last_known = compiled.first_ending
@@ -56,11 +58,13 @@ class Budget:
         ending, left = None, self.left - 1
         if self._ending is not None and self._ending.startswith(piece):
             ending = self._ending[len(piece) :]
-        if not self.closes or (ending is not None and self._counter.fits(ending, left)):
+        if ending is not None and (not self.closes or self._counter.fits(ending, left)):
             return True, ending
         # Past the limit on depth, only the known ending goes on: parsers refuse deeper documents.
         if following.frame.level > max(self._deepest, position.frame.level):
             return False, None
+        if not self.closes:
+            return True, None
         if self._is_far_from_the_end(following):
             return True, None
         ending = self._endings.ending(following)

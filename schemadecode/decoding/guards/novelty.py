@@ -15,7 +15,7 @@ from ...grammar.matcher.position import Phase, Position
 from ...sampling.dry import Repeats
 from ...sampling.penalty import OFFSET, Adjustments
 from ...sampling.row import Pick
-from ...settings import Penalty
+from ...settings.penalty import Penalty
 from ...text.vocabulary import Vocabulary
 from ..evidence.sides import ended_by
 from .items import CLOSER, Items, Paths, Repeat, may_be_free, offsets, with_path

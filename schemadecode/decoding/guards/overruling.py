@@ -8,6 +8,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from ...grammar.matcher.position import Phase, Position
+from ...grammar.quotes.masks import binding
 from ...sampling.row import Pick
 from ...schema.pointers import existing_part
 
@@ -130,7 +131,7 @@ def _blame(position: Position, byte: bytes) -> Blame:
 
 def is_close_call(position: Position, pick: Pick) -> bool:
     """Among quotes or listed values, whether the model gave the allowed ones a fair chance as well."""
-    live = position.live if position.phase is Phase.STRING else ()
+    live = binding(position.live) if position.phase is Phase.STRING else ()
     is_choice = bool(live) and all(leaf.quoted or leaf.role == "listed" for leaf, _ in live)
     return is_choice and pick.wanted - pick.allowed < _CLEAR_WISH
 

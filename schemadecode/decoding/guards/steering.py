@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...grammar.matcher.position import Phase, Position
+from ...grammar.quotes.masks import binding
 from ...text.passages import Passage
 from ...text.vocabulary import Vocabulary
 from ..grounding.respelling import respelled
@@ -157,7 +158,7 @@ def _string_ending(position: Position, piece: bytes, meaning: Meaning, is_empty:
         return piece[: piece.index(b'"') + 1]  # the token ends it itself, and goes wrong after that
     # A listed value or a quote cannot be padded, and its next best token is often what was meant.
     can_be_padded = any(
-        leaf.role != "listed" and not isinstance(state, Passage) for leaf, state in position.live
+        leaf.role != "listed" and not isinstance(state, Passage) for leaf, state in binding(position.live)
     )
     if not can_be_padded or (is_empty and not meaning.taken):
         return None

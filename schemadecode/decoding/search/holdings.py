@@ -9,6 +9,7 @@ from __future__ import annotations
 import copy
 
 from ...grammar.matcher.position import Frame, Position
+from ..evidence.amounts import as_amount
 from ..evidence.records import Evidence
 from ..evidence.values import Assessor, Value
 from ..grounding.spans import Cover, Span, overlap
@@ -20,6 +21,7 @@ class Holdings:
         self._assessor, self._cover = assessor, Cover()
         self._doubtful: tuple[Value, ...] = ()  # of objects that are still open
         self._lost: tuple[Value, ...] = ()
+        self._respelled: tuple[Value, ...] = ()
 
     def copy(self) -> Holdings:
         twin = copy.copy(self)
@@ -36,7 +38,9 @@ class Holdings:
 
     def add(self, value: Value, may_yield: bool) -> None:
         yielding = self._yielding(value)
+        value = as_amount(value, self._assessor.readings)
         self.values.append(value)
+        self._respelled += (value,) * bool(value.respelled)
         if value.span is None or not value.holds_words:
             return
         for each in yielding:
@@ -56,21 +60,27 @@ class Holdings:
                 frames.add(frame)
                 frame = frame.outer
             self._doubtful = tuple(each for each in self._doubtful if _frame(each).outer in frames)
-        return min([length, *(each.evidence.member for each in (*self._lost, *self._doubtful))])
+        return min(
+            [length, *(each.evidence.member for each in (*self._lost, *self._doubtful, *self._respelled))]
+        )
 
     def edited(self, start: Position, text: bytes) -> tuple[bytes, list[Value]]:
         """The document and its values, with those that gave way as null or left out, if the schema allows."""
         edited, values = text, {value.evidence.start: value for value in self.values}
-        for value in sorted(self._lost, key=lambda each: -each.evidence.start):
+        lost = {each.evidence.start: each for each in self._lost}
+        changed = {each.evidence.start: each for each in self._respelled} | lost
+        for at, value in sorted(changed.items(), reverse=True):
             evidence = value.evidence
-            if any(thread.member.value.takes_null for thread in _frame(value).threads):
+            if at not in lost and value.respelled:
+                edited = edited[:at] + value.respelled + edited[evidence.end :]
+            elif any(thread.member.value.takes_null for thread in _frame(value).threads):
                 edited = edited[: evidence.start] + b"null" + edited[evidence.end :]
                 values[evidence.start] = self._assessor.null_for(value)
             else:  # a later member follows it, whose key takes the place of its own
                 key = edited.index(b'"', evidence.member)
                 edited = edited[:key] + edited[edited.index(b'"', evidence.end) :]
                 del values[evidence.start]
-        last = start.feed(edited) if self._lost else None
+        last = start.feed(edited) if changed else None
         return (edited, list(values.values())) if last and last.is_complete else (text, self.values)
 
     def _yielding(self, value: Value) -> list[Value]:

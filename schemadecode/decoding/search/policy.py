@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 from ...grammar.compiled import Compiled
 from ...grammar.matcher.position import Phase, Position
 from ...schema.graph.containers import Member, ObjectMachine
-from ...settings import Generation
+from ...settings.model import Settings
 from ..decoders.json_decoder import JsonDecoder
 from ..evidence.records import Evidence
 from ..evidence.scorer import USUAL_ALLOWANCE
@@ -30,11 +30,11 @@ class Policy(NamedTuple):
     switches: bool  # whether one of them may win
 
     @staticmethod
-    def of(compiled: Compiled, settings: Generation) -> Policy | None:
+    def of(compiled: Compiled, settings: Settings) -> Policy | None:
         """None if there is nothing to search for. Sampling is weighed only on request."""
         given, is_greedy = settings.allowance, not settings.sampling.temperature
         values = given is not False and (
-            given is not None or compiled.options.grounded or compiled.has_quotes
+            given is not None or compiled.options.grounded is not False or compiled.has_quotes
         )
         machines = (machine for node in compiled.nodes for machine in node.objects)
         keys = values or (given is None and is_greedy and any(map(_has_choice, machines)))
@@ -42,7 +42,8 @@ class Policy(NamedTuple):
         policy = Policy(
             allowance, values, keys, settings.confidence or (values and is_greedy), values and is_greedy
         )
-        return policy if keys or settings.confidence else None
+        has_amounts = any(leaf.is_amount for node in compiled.nodes for leaf in node.texts)
+        return policy if keys or settings.confidence or has_amounts else None
 
     def weighs(self, fork: Fork) -> bool:
         frame = fork.position.frame
@@ -100,6 +101,11 @@ class Policy(NamedTuple):
         # Only examples, or a lower allowance, can speak against what the model itself finds likelier.
         is_doubted = value.features.get("missing, unlike the examples" if value.is_ungrounded else "taught")
         return is_worth_it or (is_likelier and not is_doubted and self.allowance >= 0)
+
+
+def steers_text(settings: Settings) -> bool:
+    """Whether a string that prefers the source is led there. Otherwise it is only looked for."""
+    return settings.allowance is not False and not settings.temperature
 
 
 def _opens_item(value: Value) -> bool:

@@ -19,6 +19,7 @@ from ..snapshot import Snapshot
 from .search import ValueSearch
 
 _MOST_TRIES = 5  # for one member
+_MOST_WASTE = 256  # tokens, and two more for each that stands
 
 
 class _Saved(NamedTuple):
@@ -34,7 +35,7 @@ class RepeatSearch:
         self.inner = inner
         self._saved: tuple[_Saved, ...] = ()
         self._retry: Retry | None = None  # the latest
-        self._spare = inner.leader.tokens_left  # tokens that may still be written in vain
+        self._wasted = 0  # tokens that were taken back
 
     @property
     def stream(self) -> list[int]:
@@ -65,7 +66,7 @@ class RepeatSearch:
     def offer(self, pick: Pick) -> bool:
         leader = self.inner.leader
         is_inside = leader.position.in_string and not leader.vocabulary.has_quote[pick.token]
-        if not is_inside and _containers(leader) and self._spare > 0:
+        if not is_inside and _containers(leader) and self._may_waste(leader):
             self._saved += (_Saved(len(leader.text), len(leader.stream), self.inner.copy()),)
         is_taken = self.inner.offer(pick)
         return self._review() or is_taken
@@ -80,6 +81,10 @@ class RepeatSearch:
 
     def result(self) -> Result:
         return self.inner.result()
+
+    def _may_waste(self, leader: JsonDecoder) -> bool:
+        """Each step back is paid for, so a call always ends."""
+        return self._wasted < _MOST_WASTE + 2 * len(leader.stream)
 
     def _review(self) -> bool:
         """True if it has gone back."""
@@ -109,11 +114,11 @@ class RepeatSearch:
         earlier = self._retry if self._retry and self._retry.member == repeat.member else None
         retry = (earlier or Retry(repeat.member, comma)).after(repeat)
         ends = not repeat.text or retry.tries > _MOST_TRIES
-        if saved is None or retry.ends or (ends and not comma.closing):
+        if saved is None or not self._may_waste(leader) or retry.ends or (ends and not comma.closing):
             leader.loops[comma.pointer] = None
             return False
         retry = retry._replace(ends=ends)
-        self._spare -= len(leader.stream) - saved.stream
+        self._wasted += len(leader.stream) - saved.stream + 1
         self._retry, self.inner = retry, saved.inner.copy()
         self._saved = self._saved[: self._saved.index(saved) + 1]
         self.inner.leader.try_again(retry)

@@ -10,13 +10,16 @@ import copy
 import math
 from collections.abc import Iterable
 from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
+import regex
 
 from ...errors import BudgetError
 from ...sampling.row import Pick, Rival, Row
-from ...settings import Sampling
+from ...settings.parts import Sampling
 from ..decoders.json_decoder import JsonDecoder, Verdict
+from ..evidence.amounts import may_be_amount
 from ..evidence.records import evidence_of, gathered
 from ..evidence.scorer import hope
 from ..evidence.sides import Fork, first_fork, mass, together
@@ -29,6 +32,16 @@ from .policy import Policy
 from .probe import Probe, Slot
 
 _MOST_STEPS = 64  # for one hypothesis, after which it is kept as it stands
+_SENTENCE_WORDS, _LONGEST_PHRASE = 5, 24  # the second in tokens
+_FOR_THE_SOURCE = 4.0  # nats
+_WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{1,2}|\S*\p{L}\S*")
+
+
+class _Detour(NamedTuple):
+    before: ValueSearch  # as it stood when the model left the source
+    pick: Pick  # among the quotes
+    values: int  # that were settled by then
+    lead: float  # of the composed text, over the quotes and nothing
 
 
 class ValueSearch:
@@ -47,6 +60,8 @@ class ValueSearch:
         self._steps = 0  # of the current hypothesis
         self._is_kept = False  # whether the open value is past weighing
         self._settled = 0  # bytes of the text
+        self._detour: _Detour | None = None
+        self._may_compose = True  # the open value
         self._run()
 
     @property
@@ -88,6 +103,8 @@ class ValueSearch:
                 self._read_as(self._probe)
                 self._run()
             return True
+        if self._begins_detour(pick):
+            return True
         verdict = self.leader.screen(pick)
         if verdict:
             self._steps += 1
@@ -97,6 +114,7 @@ class ValueSearch:
                 following.decoder.take(pick, verdict)
             self._current = following
             self._run()
+            self._review_detour(pick.raw)
         return verdict is not None
 
     def copy(self) -> ValueSearch:
@@ -119,6 +137,40 @@ class ValueSearch:
                     holdings.assess(evidence, bytes(decoder.text[evidence.start :])), may_yield=False
                 )
         return holdings.edited(decoder.compiled.start(), bytes(decoder.text))
+
+    def _begins_detour(self, pick: Pick) -> bool:
+        """Where the model wants to leave the source, in a string that only prefers it, it first may."""
+        current, top = self._current, pick.unmasked_top
+        is_free = self._may_compose and not self._written and current.evidence.is_own
+        if top is None or not is_free or not current.decoder.would_compose(top):
+            return False
+        self._may_compose = False
+        if not (verdict := current.decoder.judge(top)).is_good:
+            return False
+        lead = min(current.evidence.gap + current.evidence.head, -pick.allowed)
+        self._detour = _Detour(self.copy(), pick, len(self._holdings.values), lead)
+        self._current, self._runners_up, self._slot = current.own()._replace(fallbacks=()), (), None
+        self._is_kept = True
+        self.leader.take(Pick(top, raw=pick.wanted, allowed=pick.wanted, wanted=pick.wanted), verdict)
+        self._run()
+        self._review_detour(pick.wanted)
+        return True
+
+    def _review_detour(self, logprob: float) -> None:
+        """A sentence stays, and so does a phrase that is far likelier than any quote and than nothing."""
+        if not self._detour:
+            return
+        before, pick, count, lead = detour = self._detour._replace(lead=self._detour.lead + logprob)
+        is_over = len(self._holdings.values) > count
+        evidence = self._holdings.values[count].evidence if is_over else self._current.evidence
+        words = len(_WORD.findall(self.leader.text[evidence.start : evidence.end].decode(errors="ignore")))
+        is_sure = lead > _FOR_THE_SOURCE
+        self._detour = detour
+        if words >= _SENTENCE_WORDS or (is_sure and (is_over or evidence.tokens > _MOST_STEPS)):
+            self._detour = None
+        elif is_over or (not is_sure and evidence.tokens > _LONGEST_PHRASE):
+            vars(self).update(vars(before.copy()))
+            self.offer(pick)
 
     def _take(self, step: Checkpoint, live: Verdict | None = None) -> Hypothesis | None:
         """Takes the token, or at its fork the best one of the first side that has a chance.
@@ -205,7 +257,7 @@ class ValueSearch:
                 self._run_ahead(current)
             else:
                 break
-        if self._probe:
+        if self._probe or self._detour:
             return
         if self._is_past_weighing(current):
             self._slot = None
@@ -214,6 +266,7 @@ class ValueSearch:
             len(each.hypothesis.decoder.text) for each in (*self._current.fallbacks, *self._runners_up)
         ]
         waiting += [len(self._slot.hypothesis.decoder.text)] if self._slot else []
+        waiting += [current.evidence.start] * may_be_amount(current.evidence)
         length = min([len(decoder.text), *waiting, *(value.evidence.start for value, _ in self._finished)])
         self._settled = max(self._settled, self._holdings.settled(decoder.position, length))
 
@@ -342,7 +395,7 @@ class ValueSearch:
     def _stays(self, value: Value, decoder: JsonDecoder) -> bool:
         if not self._policy.allows(value):
             return False
-        if not value.evidence.is_own and decoder.settings.on_budget == "error":
+        if not value.evidence.is_own and not decoder.settings.closes:
             try:
                 decoder.copy().run_ahead()
             except BudgetError:
@@ -360,4 +413,4 @@ class ValueSearch:
         )
         hypothesis = hypothesis if hypothesis.decoder is self.leader else hypothesis.own()
         self._current = hypothesis._replace(fallbacks=tuple(fallbacks))
-        self._refused, self._is_kept = (), False
+        self._refused, self._is_kept, self._may_compose = (), False, True

@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 import os
 import platform
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, closing
 from importlib import metadata
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -47,12 +48,20 @@ def mean_share(values: list[float]) -> dict[str, float] | None:
     return {"share": mean, "low": max(0, mean - spread), "high": min(1, mean + spread)}
 
 
+def begun_with(folder: PathLike | None) -> dict[str, Any]:
+    """The settings and the defaults of the run whose progress a folder holds, if any."""
+    path = Path(folder or "") / "progress.jsonl"
+    firsts = [] if folder is None else islice(storage.entries(path, "name"), 1)
+    return next((storage.current(row, path, "progress", "settings") for _, _, row in firsts), {})
+
+
 def resumable(
     folder: PathLike | None,
     settings: dict[str, Any],
     names: list[str],
     run: Callable[[set[str]], Iterable[Row]],
     progress: bool,
+    defaults: Mapping[str, Any] | None = None,
 ) -> list[Row]:
     """A row for each name. `run` gives the rows for the names that the folder has no result for yet."""
     done: dict[str, Row] = {}
@@ -61,11 +70,14 @@ def resumable(
         if folder is not None:
             path = Path(folder) / "progress.jsonl"
             stack.enter_context(storage.locked(path))
-            header, size = storage.stamped("progress", {"name": None, "settings": settings}), 0
+            header, size = (
+                storage.stamped("progress", {"name": None, "settings": settings, "defaults": defaults}),
+                0,
+            )
             for start, size, row in storage.entries(path, "name"):  # noqa: B007
                 if start:
                     done[row["name"]] = row
-                elif changes := storage.changes(row, header):
+                elif changes := storage.changes(begun_with(folder)["settings"], settings, "settings"):
                     raise InputError(
                         f"{folder} holds another run: {'; '.join(changes)}. Choose another folder"
                     )

@@ -11,7 +11,7 @@ from ...errors import SchemaDecodeError
 from ...runtime import Runtime
 from ...scheduling.sequence import Sequence
 from ...schema.comparison import comparable, compare
-from ...settings import DEFAULT_BATCH_SIZE
+from ...settings.defaults import DEFAULT_BATCH_SIZE
 from ..metrics.judge import Judge
 from ..metrics.scores import as_case, measures, row_tally, total
 from ..report.tables import Row

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,15 +12,16 @@ from typing import Any, NamedTuple
 from ...batch.chunking.chunks import Chunking
 from ...batch.readers.documents import Document, Reading
 from ...batch.task import make_task
-from ...checks import check_count, check_names, check_number
 from ...errors import InputError, SchemaDecodeError
 from ...fitted.folder import read_fitted
-from ...identity import examples_identity, schema_identity, settings_identity
-from ...request import Request
+from ...requests.identity import examples_identity, schema_identity, settings_identity
+from ...requests.request import Request
 from ...schema.compiled import compile_cached
 from ...schema.graph.ordering import undeclared
 from ...schema.load.files import read_file
-from ...settings import DEFAULT_MODEL, Limits
+from ...settings.checks import Count, between, check, check_names
+from ...settings.defaults import DEFAULT_MODEL, JOB_DEFAULTS
+from ...settings.parts import Limits
 from ...storage import digest
 
 if sys.version_info >= (3, 11):
@@ -27,6 +29,7 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
+SUITE_DEFAULTS = JOB_DEFAULTS | {"model": DEFAULT_MODEL}
 # A threshold is the least score, or the greatest share of rows that have a flag.
 FLOORS, CEILINGS = ("precision", "recall", "f1"), ("overruled", "closed", "loops")
 
@@ -48,7 +51,7 @@ class Suite(NamedTuple):
     cases: list[Case]
 
 
-def read_suite(path: Path) -> Suite:
+def read_suite(path: Path, defaults: Mapping[str, Any] = SUITE_DEFAULTS) -> Suite:
     place = ""
     try:
         document = _mapping("suite", _parse(path), ["model", "schema", "settings", "cases"])
@@ -57,12 +60,12 @@ def read_suite(path: Path) -> Suite:
         cases: dict[str, Case] = {}
         for number, entry in enumerate(document["cases"], 1):
             place = f", case {number}"
-            case = _case(_mapping("case", entry, _case_keys(entry)), document, path)
+            case = _case(_mapping("case", entry, _case_keys(entry)), document, path, defaults)
             if cases.setdefault(case.name, case) is not case:
                 raise InputError(f"the name {case.name!r} is used twice")
     except SchemaDecodeError as error:
         raise InputError(f"{path}{place}: {error.args[0] if not place else error}") from error
-    return Suite(_beside(path, str(document.get("model", DEFAULT_MODEL))), list(cases.values()))
+    return Suite(_beside(path, str(document.get("model", defaults["model"]))), list(cases.values()))
 
 
 def _parse(path: Path) -> Any:
@@ -88,7 +91,7 @@ def _beside(suite: Path, name: Any) -> Any:
     return str(suite.parent / name) if is_path else name
 
 
-def _case(entry: dict[str, Any], suite: dict[str, Any], path: Path) -> Case:
+def _case(entry: dict[str, Any], suite: dict[str, Any], path: Path, defaults: Mapping[str, Any]) -> Case:
     schema = _beside(path, entry.get("schema", suite.get("schema")))
     fitted = read_fitted(_beside(path, suite.get("model")))
     if (schema is None and not fitted) or not entry.get("name"):
@@ -97,7 +100,8 @@ def _case(entry: dict[str, Any], suite: dict[str, Any], path: Path) -> Case:
     keywords = {"seed": 0} | suite.get("settings", {}) | entry.get("settings", {})
     examples = keywords.pop("examples", None)
     examples = path.parent / examples if isinstance(examples, str) else examples
-    task = make_task(schema, keywords, examples, Reading(), None, fitted)
+    defaults = {**defaults, "grounded": False} if "file" not in entry else defaults  # only a file is a job
+    task = make_task(schema, keywords, examples, Reading(), None, fitted, defaults)
     request, documents = task.request, _documents(entry, path)
     if task.chunking.is_on and not documents:
         raise InputError("on_long and chunk_tokens are for a case with a `file`")
@@ -109,7 +113,7 @@ def _case(entry: dict[str, Any], suite: dict[str, Any], path: Path) -> Case:
         isinstance(overruled, list) and all(isinstance(at, str) for at in overruled)
     ):
         raise InputError(f"overruled must be a list of JSON pointers, not {overruled!r:.80}")
-    identity = {"schema": schema_identity(request), "settings": settings_identity(request)}
+    identity = {"schema": schema_identity(request), "settings": settings_identity(request, defaults)}
     identity |= {"prompt": digest(entry.get("prompt")), "expected": digest(expected)}
     added = {"instruction": request.settings.instruction, "examples": examples_identity(request)}
     added["rows"] = digest([(each.text, each.expected) for each in documents]) if documents else None
@@ -126,7 +130,7 @@ def _case_keys(entry: Any) -> list[str]:
 
 def _documents(entry: dict[str, Any], suite: Path) -> list[Document]:
     if entry.get("limit") is not None:
-        check_count("limit", entry["limit"])
+        check("limit", entry["limit"], Count)
     return (
         Reading().labelled(suite.parent / str(entry["file"]))[: entry.get("limit")] if "file" in entry else []
     )
@@ -138,7 +142,7 @@ def _thresholds(entry: dict[str, Any]) -> dict[str, float]:
         raise InputError(f"thresholds must map names such as f1 to fractions, not {thresholds!r:.80}")
     check_names("threshold", thresholds, [*FLOORS, *CEILINGS])
     for name, limit in thresholds.items():
-        check_number(f"the threshold {name}", limit, 0, 1)
+        check(f"the threshold {name}", limit, between(0, 1))
     return thresholds
 
 

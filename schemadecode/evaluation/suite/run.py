@@ -9,17 +9,16 @@ from typing import Any
 
 from ... import storage
 from ...batch.task import loaded_unless_named
-from ...engine import runtime_of
+from ...engine import model_identity, runtime_of
 from ...errors import InputError, SchemaDecodeError, SettingsError
-from ...identity import model_identity
 from ...schema.comparison import Tally
 from ..metrics.scores import f1_change, measures, total
 from ..report.reports import PathLike, Report, Row, make_report, resumable
 from .checks import checked_rows
-from .files import read_suite
+from .files import SUITE_DEFAULTS, read_suite
 from .output import complaint, write_junit, write_markdown
 
-_KEPT = ("checks", "scores", "tallies")  # in a baseline. Version 1 has only the first
+_KEPT = ("checks", "scores", "tallies")  # in a baseline
 
 
 def run_suite(
@@ -43,15 +42,16 @@ def run_suite(
     """
     if update and baseline is None:
         raise SettingsError("update needs a baseline to write")
-    suite = read_suite(Path(path))
-    model = loaded_unless_named(suite.model if model is None else model, device, dtype)
-    settings = {"model": model_identity(model), "dtype": str(dtype or "auto")}
-    made_with: dict[str, Any] = settings | {"cases": {case.name: case.identity for case in suite.cases}}
     earlier = None
     if baseline is not None and not update:
         if not Path(baseline).exists():
             raise InputError(f"there is no baseline {baseline}: make it with update")
         earlier = storage.read(Path(baseline), "baseline", "made_with", "checks")
+    defaults = earlier["defaults"] if earlier else SUITE_DEFAULTS
+    suite = read_suite(Path(path), defaults)
+    model = loaded_unless_named(suite.model if model is None else model, device, dtype)
+    settings = {"model": model_identity(model), "dtype": str(dtype or "auto")}
+    made_with: dict[str, Any] = settings | {"cases": {case.name: case.identity for case in suite.cases}}
 
     def run(_: set[str]) -> Iterator[Row]:
         return checked_rows(runtime_of(model, device, dtype), suite.cases)
@@ -69,7 +69,7 @@ def run_suite(
     )
     if update and baseline is not None:
         parts = {part: {row["name"]: row[part] for row in rows if part in row} for part in _KEPT}
-        storage.save(Path(baseline), "baseline", {"made_with": made_with} | parts)
+        storage.save(Path(baseline), "baseline", {"made_with": made_with, "defaults": defaults} | parts)
     if junit is not None:
         write_junit(Path(junit), Path(path).stem, rows, mismatch or None)
     if markdown is not None:
@@ -94,7 +94,7 @@ def _worse(row: Row, baseline: dict[str, Any] | None, identity: dict[str, Any]) 
     if name not in baseline["checks"]:
         return [check for check in failed if check in ("valid", *firm)]
     worse = [check for check in failed if check in firm or baseline["checks"][name].get(check, True)]
-    before = baseline.get("tallies", {}).get(name)
+    before = baseline["tallies"].get(name)
     rows_then = baseline["made_with"].get("cases", {}).get(name, {}).get("rows")
     if before and "rows" in identity and identity["rows"] == rows_then:
         row["f1_change"] = f1_change([Tally(*each) for each in before], row["tallies"])

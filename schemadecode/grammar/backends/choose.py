@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ...schema.graph.containers import Node
-from ...settings import Options
+from ...settings.parts import GrammarOptions
 from ...text.layout import Layout
 from ...text.vocabulary import Vocabulary
 from .engine import MaskEngine
@@ -17,7 +17,7 @@ from .writer import Writer
 
 
 def choose_backend(
-    root: Node, layout: Layout, vocabulary: Vocabulary, options: Options
+    root: Node, layout: Layout, vocabulary: Vocabulary, options: GrammarOptions
 ) -> tuple[Writer, Callable[[], MaskEngine]]:
     """What was written, and a source of engines that stand at the start of a text."""
     if options.backend == "fsm":

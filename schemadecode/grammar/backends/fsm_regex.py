@@ -8,7 +8,7 @@ from itertools import groupby, pairwise
 from ...errors import SchemaError
 from ...schema.graph.containers import Node
 from ...schema.graph.leaves import Bare, Text
-from ...settings import Limits
+from ...settings.parts import Limits
 from ...text import charsets, regex
 from ...text.layout import Layout
 from ...text.regex import Regex

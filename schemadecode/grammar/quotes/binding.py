@@ -18,22 +18,27 @@ from ...text.spelling import Escapes
 from ...text.witnesses import shortest
 
 
-def bind(nodes: list[Node], passages: Passages, readings: Readings) -> list[Node]:
-    """A graph of the same form, root first, without what the source gives no way to write."""
+def bind(nodes: list[Node], passages: Passages, readings: Readings, steers: bool) -> list[Node]:
+    """A graph of the same form, root first, without what the source gives no way to write.
+
+    If it `steers`, a string that prefers the source gets a quote beside it.
+    """
     within = cache(passages.within)
 
     @cache
     def narrowed(leaf: Any) -> Any:
-        if not leaf.quoted:
-            return leaf
         if not leaf.reads:
-            return replace(leaf, language=within(leaf.language), escapes=Escapes.NONE)
-        found = (readings.dates if leaf.reads == "dates" else readings.numbers).readings
+            return replace(leaf, language=within(leaf.language), escapes=Escapes.NONE, quoted=True)
+        found = (readings.dates if leaf.reads == "dates" else readings.numbers).possible
         language = words(filter(None, (leaf.first_of([text]) for each in found for text in each.spellings)))
         return replace(leaf, language=language, **{"guard": None} if isinstance(leaf, Bare) else {})
 
     def kept(leaves: list[Any]) -> list[Any]:
-        return [leaf for leaf in map(narrowed, leaves) if leaf.language is not NOTHING]
+        quotes = (
+            leaf for leaf in leaves if leaf.quoted or (steers and getattr(leaf, "prefers_source", False))
+        )
+        free = [leaf for leaf in leaves if not leaf.quoted]
+        return [leaf for leaf in map(narrowed, quotes) if leaf.language is not NOTHING] + free
 
     scalars = {node: Node(kept(node.texts), kept(node.bares), pointer=node.pointer) for node in nodes}
     alive = _writable(nodes, scalars)
@@ -54,7 +59,7 @@ def bind(nodes: list[Node], passages: Passages, readings: Readings) -> list[Node
 
 
 def _writable(nodes: list[Node], scalars: Mapping[Node, Node]) -> Container[Node]:
-    if all(len(scalars[node].parts()) == len(node.texts) + len(node.bares) for node in nodes):
+    if all(len(scalars[node].parts()) >= len(node.texts) + len(node.bares) for node in nodes):
         return scalars
     alive = {node: node for node in nodes if scalars[node].parts()}
     known = -1

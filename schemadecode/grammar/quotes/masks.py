@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from functools import lru_cache, reduce
 from operator import or_
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -24,7 +24,9 @@ def narrow(mask: np.ndarray, position: Position, vocabulary: Vocabulary) -> None
     if position.phase is Phase.STRING:
         if not any(leaf.quoted for leaf, _ in position.live):
             return
-        mask &= reduce(or_, [_going_on(state, position.partial, vocabulary) for _, state in position.live])
+        mask &= reduce(
+            or_, [_going_on(state, position.partial, vocabulary) for _, state in binding(position.live)]
+        )
     elif position.phase is Phase.KEY:
         return
     elif _may_be_quoted_number(position):
@@ -39,10 +41,45 @@ def narrow(mask: np.ndarray, position: Position, vocabulary: Vocabulary) -> None
         if lead not in starts:
             starts[lead] = _first_characters(position.feed(lead))
         known = starts[lead]
-        if (first and known is not None and first not in known) or not position.feed(
-            vocabulary.pieces[token]
+        piece = vocabulary.pieces[token]
+        if (
+            (first and known is not None and first not in known)
+            or not position.feed(piece)
+            or leaves_source(position, piece)
         ):
             mask[token >> 3] &= 255 ^ 1 << (token & 7)
+
+
+def binding(live: Sequence[tuple[Any, Regex]]) -> Sequence[tuple[Any, Regex]]:
+    """A string's leaves that its mask follows: while it can be a quote, not those that only prefer that."""
+    if len(live) < 2 or not any(isinstance(state, Passage) for _, state in live):
+        return live
+    return [(leaf, state) for leaf, state in live if leaf.quoted or not leaf.prefers_source]
+
+
+def leaves_source(position: Position, piece: bytes) -> bool:
+    """Whether a valid token turns a quote into composed text. The mask leaves such tokens out."""
+    if position.phase is not Phase.STRING and b'"' not in piece:
+        return False
+    return position.remembered(("leaves", piece), _leaves_source, piece)
+
+
+def _leaves_source(position: Position, piece: bytes) -> bool:
+    for at in range(len(piece)):
+        following = position.feed(piece[at : at + 1])
+        if following is None:
+            return False
+        if position.phase is Phase.STRING and len(live := binding(position.live)) < len(position.live):
+            is_closed = following.phase is not Phase.STRING
+            kept = (
+                {leaf for leaf, state in position.live if state.nullable}
+                if is_closed
+                else dict(following.live)
+            )
+            if not any(leaf in kept for leaf, _ in live):
+                return position.feed(piece[at:]) is not None
+        position = following
+    return False
 
 
 def _may_be_quoted_number(position: Position) -> bool:
@@ -75,7 +112,8 @@ _known_openings: WeakKeyDictionary[Vocabulary, dict[bool, _Openings]] = WeakKeyD
 
 def _first_characters(opened: Position | None) -> Container[str] | None:
     """None unless the string can only be a quote."""
-    state = opened.live[0][1] if opened and len(opened.live) == 1 else None
+    live = binding(opened.live) if opened else ()
+    state = live[0][1] if len(live) == 1 else None
     return state.next_characters() if isinstance(state, Passage) else None
 
 

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ...checks import check_choice
 from ...errors import ModelError, SettingsError
 from .copies import converted
 from .facts import input_device, is_dispatched
@@ -40,7 +39,6 @@ def load_model(
 ) -> TransformersModel:
     dtype = as_dtype(dtype)
     device, is_int8 = as_device(device), dtype == torch.int8
-    check_choice("trust_remote_code", trust_remote_code, True, False)
     if revision is not None and not isinstance(revision, str):
         raise SettingsError(f"revision must name a branch, a tag or a commit, not {revision!r}")
     hub = _Hub(revision, trust_remote_code)
@@ -64,9 +62,9 @@ def load_model(
     return TransformersModel(converted(module, device, None if is_int8 else dtype), tokenizer, is_int8)
 
 
-def load_module(name: str, device: torch.device, dtype: torch.dtype) -> Any:
+def load_module(name: str, device: torch.device, dtype: torch.dtype, revision: str | None) -> Any:
     """As transformers has it, for training."""
-    return _from_name(name, device, dtype, _MAIN)[0]
+    return _from_name(name, device, dtype, _Hub(revision))[0]
 
 
 def device_for(device: torch.device | None, dtype: torch.dtype | None) -> torch.device:
@@ -122,9 +120,10 @@ def _from_name(
     _log.info("Loading %s%s", name, "" if os.path.isdir(name) else " (the first run downloads it)")
     try:
         _check_name(name, "it")
-        if base := _adapted_model(name, hub):
+        adapter = _adapter_settings(name, hub)
+        if base := adapter.get("base_model_name_or_path"):
             _check_name(base, f"its base model {base!r}")
-        base_hub = hub._replace(revision=None) if base else hub
+        base_hub = hub._replace(revision=adapter.get("revision")) if base else hub
         config = AutoConfig.from_pretrained(base or name, **base_hub._asdict())
         _check_decoder(config)
         # A quantised checkpoint is prepared for the device that it is loaded on, and cannot be moved after.
@@ -179,13 +178,13 @@ def _loader_for(config: Any) -> Any:
     return transformers.AutoModelForCausalLM
 
 
-def _adapted_model(name: str, hub: _Hub) -> str | None:
-    """The model that `name` is an adapter of, if it holds no model of its own."""
+def _adapter_settings(name: str, hub: _Hub) -> dict[str, Any]:
+    """Empty unless `name` is an adapter that holds no model of its own."""
     settings = None if _file(name, "config.json", hub) else _file(name, "adapter_config.json", hub)
     if settings and os.path.isdir(name) and not any(Path(name).glob("adapter_model.*")):
         # peft would look for the folder's name on the hub.
         raise ModelError("the adapter's weights, adapter_model.safetensors, are missing")
-    return json.loads(Path(settings).read_bytes())["base_model_name_or_path"] if settings else None
+    return json.loads(Path(settings).read_bytes()) if settings else {}
 
 
 def _file(name: str, file: str, hub: _Hub) -> str | None:

@@ -10,7 +10,7 @@ from functools import reduce
 from itertools import islice
 
 from ...errors import SchemaError
-from ...settings import Options
+from ...settings.parts import GrammarOptions
 from ...text.spelling import Escapes
 from ...text.witnesses import TooHardError, is_empty, members
 from ..load.files import over_limit
@@ -53,10 +53,26 @@ def _pointer(formula: Formula) -> str:
     return next((_pointer(term.formula) for term in formula if isinstance(term, Not)), "")
 
 
+def _is_amount(formula: Formula) -> bool:
+    """Pydantic exports a `Decimal` as a number or any string, and then refuses most strings."""
+    unions = (
+        term.schema.get("anyOf")
+        for term in formula
+        if isinstance(term, Place) and isinstance(term.schema, dict)
+    )
+    return any(
+        union
+        and isinstance(union[0], dict)
+        and union[0].get("type") == "number"
+        and union[1:] in ([{"type": "string"}], [{"type": "string"}, {"type": "null"}])
+        for union in unions
+    )
+
+
 class GraphBuilder:
     """Pruning here errs towards dropping: what stays can be written, so the mask leads to no dead end."""
 
-    def __init__(self, normaliser: Normaliser, options: Options) -> None:
+    def __init__(self, normaliser: Normaliser, options: GrammarOptions) -> None:
         self._normaliser, self._options, self._limits = normaliser, options, options.limits
         self._spend = normaliser.algebra.spend
         self._nodes: dict[Formula, Node] = {}
@@ -113,7 +129,7 @@ class GraphBuilder:
         return self._nodes[formula]
 
     def _fill(self, node: Node, shape: Shape) -> None:
-        node.texts, node.bares = self._scalars.of_shape(shape)
+        node.texts, node.bares = self._scalars.of_shape(shape, node.pointer, _is_amount(self._formulas[node]))
         node.objects = [machine for each in shape.objects for machine in self._objects(each)]
         node.arrays = [machine for each in shape.arrays for machine in self._arrays(each)]
         if len(node.objects) > self._limits.branches:

@@ -31,6 +31,8 @@ class Text:
     role: Role
     quoted: bool = False  # it must stand in the source, which `language` knows nothing of
     reads: Reads = None  # with this, a quote is one of the source's readings, and not a passage
+    prefers_source: bool = False  # it is a quote unless the model clearly means to compose it
+    is_amount: bool = False  # it stands beside a number, as Pydantic exports a Decimal
 
     @property
     def is_endless(self) -> bool:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
+from dataclasses import replace
 
-from ...settings import Options
+from ...settings.parts import GrammarOptions
 from ...text.regex import word, words
 from ...text.spelling import Escapes
 from ...text.witnesses import TooHardError, is_empty
@@ -16,13 +17,14 @@ _LONGEST_MINIMUM = 1_000_000
 
 
 class ScalarBuilder:
-    def __init__(self, options: Options) -> None:
-        self._options = options
+    def __init__(self, options: GrammarOptions) -> None:
+        self._options, self._taught = options, dict(options.taught)
         self._texts: dict[tuple[object, Escapes | None], Text | None] = {}
         self._bares: dict[object, Bare | None] = {}
 
-    def of_shape(self, shape: Shape) -> tuple[list[Text], list[Bare]]:
-        texts, bares = list(map(self.text, shape.strings)), list(map(self.number, shape.numbers))
+    def of_shape(self, shape: Shape, pointer: str, is_amount: bool) -> tuple[list[Text], list[Bare]]:
+        texts = [self._value(string, pointer, is_amount) for string in shape.strings]
+        bares = list(map(self.number, shape.numbers))
         listed = [value for value in shape.scalars if isinstance(value, str)]
         for quoted in (False, True):
             if strings := frozenset(value for value in listed if isinstance(value, QuotedConstant) is quoted):
@@ -32,6 +34,20 @@ class ScalarBuilder:
         ):
             bares.append(self._bares.setdefault(others, Bare(words(others))))
         return [text for text in texts if text], [bare for bare in bares if bare]
+
+    def _value(self, string: String, pointer: str, is_amount: bool) -> Text | None:
+        """With `grounded=None`, the examples say whether a string is a quote."""
+        text = self.text(string)
+        is_open = self._options.grounded is None and string.quoted is None and not string.rewritten
+        if text is None or not (is_open or is_amount):
+            return text
+        taught = self._taught.get(pointer) if is_open else text.quoted
+        key = (string, taught, is_amount), None
+        if key not in self._texts:
+            self._texts[key] = replace(
+                text, quoted=bool(taught), prefers_source=taught is None, is_amount=is_amount
+            )
+        return self._texts[key]
 
     def _listed(self, strings: frozenset[str], quoted: bool) -> Text | None:
         key = (strings, quoted), None
@@ -58,11 +74,11 @@ class ScalarBuilder:
 
     def _is_quoted(self, string: String) -> bool:
         if string.quoted is None:
-            return self._options.grounded and not string.rewritten
+            return bool(self._options.grounded) and not string.rewritten
         return string.quoted
 
     def _is_read(self, quoted: bool | None) -> bool:
-        return self._options.grounded if quoted is None else quoted
+        return self._options.grounded is not False if quoted is None else quoted
 
     def name(self, name: str) -> Text | None:
         if (name, None) not in self._texts:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import SchemaError
-from ...settings import Limits
+from ...settings.parts import Limits
 
 
 class LimitError(SchemaError):

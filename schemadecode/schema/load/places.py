@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import unquote, urldefrag, urljoin, urlparse
 
 from ...errors import SchemaError
-from ...settings import Limits
+from ...settings.parts import Limits
 from ..pointers import child_pointer
 from . import versions
 from .schema_text import SchemaText, read_schema

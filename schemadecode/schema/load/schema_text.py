@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import SchemaError
-from ...settings import Limits
+from ...settings.parts import Limits
 from ...text.spelling import SURROGATE
 from ..pointers import child_pointer
 from ..prompt.outline import outline

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ...settings import Limits
+from ...settings.parts import Limits
 from ...text.witnesses import TooHardError, is_empty
 from .alternatives import Alternative, meet, opposites
 from .choices import folded

@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from ...errors import SchemaError
-from ...settings import Limits
+from ...settings.parts import Limits
 from ..load import openapi, versions
 from ..load.files import over_limit
 from ..load.places import Documents, Place

@@ -22,7 +22,11 @@ _MISFIT = _Match(1)
 
 
 def has_quotes(nodes: Iterable[Node]) -> bool:
-    return any(leaf.quoted for node in nodes for leaves in (node.texts, node.bares) for leaf in leaves)
+    return any(
+        any(leaf.quoted or leaf.prefers_source for leaf in node.texts)
+        or any(leaf.quoted for leaf in node.bares)
+        for node in nodes
+    )
 
 
 def unquoted(value: Any, root: Node, source: str) -> tuple[str, ...]:

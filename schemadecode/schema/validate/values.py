@@ -6,7 +6,7 @@ import json
 import math
 from typing import Any
 
-from ...errors import GenerationError
+from ...errors import GenerationError, RefusalError
 from ..load.files import without_repeats
 from .instances import instance
 from .validator import Validator
@@ -24,7 +24,18 @@ def checked_value(text: str, validator: Validator, adapter: Any = None) -> Any:
         raise GenerationError(f"the output is not valid JSON: {error}", text) from error
     if fault:
         raise GenerationError(f"the output does not fit the schema: {fault}", text)
-    return value if adapter is None else instance(adapter, text, validator.readings(value))
+    return value if adapter is None else instance_of(text, validator, adapter)
+
+
+def instance_of(text: str, validator: Validator, adapter: Any) -> Any:
+    """For a text that fits the schema."""
+    draft = json.loads(text)
+    try:
+        return instance(adapter, text, validator.readings(draft))
+    except GenerationError as error:
+        refusal = RefusalError(str(error), text)
+        refusal.draft = draft
+        raise refusal from error.__cause__
 
 
 def _finite(digits: str) -> float:

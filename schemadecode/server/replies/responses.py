@@ -85,7 +85,6 @@ class ResponseReply:
             item["content"].append(
                 {"type": part_type, "text": ""} | ({"annotations": []} if kind == "message" else {})
             )
-        if kind == "message":
             yield self._event("content_part.added", **self._in_part(), part=item["content"][0])
 
     def _close(self, status: str) -> Iterator[Json]:
@@ -98,7 +97,7 @@ class ResponseReply:
             else:
                 fields = {"name": item["name"], "arguments": item["arguments"]}
                 yield self._event("function_call_arguments.done", **self._in_item(), **fields)
-            if item["type"] == "message":
+            if part_type:
                 yield self._event("content_part.done", **self._in_part(), part=item["content"][0])
             yield self._event("output_item.done", output_index=len(self._output) - 1, item=item)
 
@@ -113,7 +112,7 @@ class ResponseReply:
             "incomplete_details": {"reason": "max_output_tokens"} if status == "incomplete" else None,
             "usage": {
                 "input_tokens": usage["prompt_tokens"],
-                "input_tokens_details": {"cached_tokens": 0},
+                "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
                 "output_tokens": usage["completion_tokens"],
                 "output_tokens_details": usage["completion_tokens_details"],
                 "total_tokens": usage["total_tokens"],

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ...errors import SchemaDecodeError, subject_of
 from ...fitted.folder import Fitted
-from ...request import FREE_TEXT, ChatOptions, Request, is_its_task
+from ...requests.request import FREE_TEXT, ChatOptions, Request, is_its_task
 from ...runtime import Runtime
 from ...scheduling.sequence import Sequence
 from ...schema.load.schema_text import SchemaText
 from ...schema.loading import load
 from ...schema.quote import KEYWORD
-from ...settings import Limits, Options
+from ...settings.parts import GrammarOptions, Limits
 from ..config import Config
 from ..errors import ApiError, blamed, blaming, unknown_model
 from .history import as_own_turns, as_turns
@@ -59,13 +59,12 @@ def plan_for(body: ChatRequest, runtime: Runtime, config: Config, started: float
 
 def _as_request(body: ChatRequest, runtime: Runtime, config: Config) -> tuple[Request, Source, list[str]]:
     fitted = _fitted_for(body, runtime.fitted)
-    settings, options = settings_for(body, config, fitted)
-    is_quoted = options.grounded or f'"{KEYWORD}":true' in body.model_dump_json(
+    settings = settings_for(body, config, fitted)
+    is_quoted = settings.grounded or f'"{KEYWORD}":true' in body.model_dump_json(
         include={"response_format", "tools", "refs"}
     )
     source = Source.of(body.messages, is_quoted) if body.source is None else Source(body.source)
-    settings = replace(
-        settings,
+    settings = settings.but(
         source=source.text,
         chat_template_kwargs=runtime.model.chat.defused(settings.chat_template_kwargs),
     )
@@ -78,11 +77,12 @@ def _as_request(body: ChatRequest, runtime: Runtime, config: Config) -> tuple[Re
     if tools and tools.is_required and schema is not FREE_TEXT:
         with blaming(_SCHEMA_PARAM, "invalid_schema"):  # no reply will use it, but it must be sound
             warnings += [
-                f"{_SCHEMA_PARAM}: {each}" for each in Request(schema, options=options).check().warnings
+                f"{_SCHEMA_PARAM}: {each}"
+                for each in Request(schema, settings.but(examples=())).check().warnings
             ]
         schema = FREE_TEXT
     chat = ChatOptions(tools, outline, tuple(body.stop), body.top_logprobs if body.logprobs else None)
-    return Request(schema, settings, options, chat, fitted), source, warnings
+    return Request(schema, settings, chat, fitted), source, warnings
 
 
 def _fitted_for(body: ChatRequest, fitted: Fitted | None) -> Fitted | None:
@@ -93,7 +93,7 @@ def _fitted_for(body: ChatRequest, fitted: Fitted | None) -> Fitted | None:
         is_text = "response_format" in body.model_fields_set and body.response_format.type == "text"
         return None if is_text else fitted
     with blaming(_SCHEMA_PARAM, "invalid_schema"):
-        return fitted if is_its_task(fitted, _schema(body)[0], Options(refs=body.refs)) else None
+        return fitted if is_its_task(fitted, _schema(body)[0], GrammarOptions(refs=body.refs)) else None
 
 
 def _schema(body: ChatRequest) -> tuple[SchemaText, str | None]:

@@ -12,7 +12,13 @@ from .parsing import fields_of, parse_fields, refusal
 from .shapes import ChatRequest, Echoed, Shape
 
 _STATE = ("store", "previous_response_id", "conversation", "background", "prompt")
-_DEFAULTS = {"background": False, "truncation": "disabled", "include": [], "top_logprobs": 0}
+_DEFAULTS = {"background": False, "truncation": "disabled", "top_logprobs": 0}
+# Thoughts are sent as they are, and there are no built-in tools, so these would add nothing.
+_NOTHING_TO_INCLUDE = (
+    *("reasoning.encrypted_content", "file_search_call.results", "code_interpreter_call.outputs"),
+    *("web_search_call.results", "web_search_call.action.sources", "message.input_image.image_url"),
+    "computer_call_output.output.image_url",
+)
 # By the start of a chat's parameter, this API's.
 _PARAMS = {
     r"messages\S*": "input",
@@ -60,9 +66,15 @@ class _Text(Shape):
     verbosity: Literal["medium"] = "medium"
 
 
+_Summary = Literal["auto", "concise", "detailed"]
+
+
 class _Reasoning(Shape):
     effort: str | None = None
-    summary: None = None
+    summary: _Summary | None = None  # a thought comes whole instead
+    generate_summary: _Summary | None = None
+    context: Literal["auto"] = "auto"
+    mode: Literal["standard"] = "standard"
 
 
 class _Message(Echoed):
@@ -87,6 +99,7 @@ class _Request(Shape):
     max_output_tokens: int | None = Field(None, ge=1)
     tools: list[dict[str, Any]] = Field([], max_length=128, fail_fast=True)
     tool_choice: str | dict[str, Any] = "auto"
+    include: list[Literal[_NOTHING_TO_INCLUDE]] = Field([], max_length=16)  # type: ignore[valid-type]
 
 
 def parse_response_body(body: bytes) -> tuple[ChatRequest, dict[str, Any], list[int | None]]:
@@ -132,7 +145,9 @@ def in_own_terms(error: ApiError) -> ApiError:
     for pattern, own in _PARAMS.items():
         if error.param and (match := re.match(pattern, error.param)):
             param = match.expand(own) + error.param[match.end() :]
-            return ApiError(str(error).replace(error.param, param, 1), param, error.code, error.status)
+            return ApiError(
+                str(error).replace(error.param, param, 1), param, error.code, error.status, error.text
+            )
     return error
 
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 import sys
 from typing import Any
 
+from ...errors import SettingsError, subject_of
 from ...fitted.folder import Fitted
-from ...request import with_fitted
-from ...settings import USUAL_REASONING_END, Generation, Options, as_settings
+from ...settings.defaults import USUAL_REASONING_END
+from ...settings.model import Settings
 from ..config import Config
-from ..errors import ApiError, blaming
+from ..errors import ApiError, blamed
 from .shapes import PENALTY_TERMS, ChatRequest
 
 _NO_LIMIT = sys.maxsize
@@ -22,44 +23,23 @@ _REASONING_TOKENS = {
     "max": _NO_LIMIT,
 }
 _LEAST_TOP_P = 1e-9  # OpenAI takes 0, which leaves only the best token
-# The library takes these as they come.
-_PASSED_ON = (
-    *("temperature", "min_p", "on_budget", "loop_guard", "show_schema", "confidence", "chat_template_kwargs"),
-    *(
-        "timeout",
-        "instruction",
-        "examples",
-        "allowance",
-        "locale",
-        "max_error",
-        "grounded",
-        "key_order",
-        "indent",
-        "extra_keys",
-        "refs",
-    ),
-)
+_TRANSLATED = ("penalty", "seed", "source", "max_tokens", "reasoning_end", "reasoning_tokens")
 
 
-def settings_for(
-    request: ChatRequest, config: Config, fitted: Fitted | None = None
-) -> tuple[Generation, Options]:
+def settings_for(request: ChatRequest, config: Config, fitted: Fitted | None = None) -> Settings:
     """`fitted`: the model's folder, whose settings and greedy decoding then replace OpenAI's defaults."""
-    keywords = {name: value for name in _PASSED_ON if (value := getattr(request, name)) is not None}
-    keywords |= {
-        "penalty": _penalty(request),
-        "max_tokens": request.max_completion_tokens or request.max_tokens or config.max_tokens or _NO_LIMIT,
+    passed_on = (request.model_fields_set & Settings.model_fields.keys()).difference(_TRANSLATED)
+    given = {name: getattr(request, name) for name in passed_on} | _reasoning(request, config)
+    given |= {
+        "penalty": _penalty(request) or None,
+        "max_tokens": request.max_completion_tokens or request.max_tokens or config.max_tokens,
         "top_k": request.top_k if request.top_k > 0 else None,
-        "top_p": max(request.top_p, _LEAST_TOP_P),
+        "top_p": max(request.top_p, _LEAST_TOP_P) if "top_p" in given else None,
     }
-    for name in request.model_fields_set & keywords.keys():
-        with blaming(name):
-            as_settings({name: keywords[name]})
-    if fitted:
-        given = {name for name in request.model_fields_set if getattr(request, name) is not None}
-        given |= {"max_tokens"} | ({"penalty"} if keywords["penalty"] else set())
-        keywords = with_fitted({name: each for name, each in keywords.items() if name in given}, fitted)
-    return as_settings(keywords | _reasoning(request, config))
+    try:
+        return Settings.of(given, fitted.defaults if fitted else {"temperature": request.temperature})
+    except SettingsError as error:
+        raise blamed(error, subject_of(error) or "penalty", "invalid_value") from error
 
 
 def seed_for(request: ChatRequest, choice: int) -> int | None:

@@ -80,6 +80,9 @@ class Function(Shape):
     description: str = ""
     parameters: dict[str, Any] = {"type": "object", "properties": {}}
     strict: bool = True  # arguments fit their schema either way
+    defer_loading: Literal[False] = False
+    is_async: Literal[False] = Field(False, alias="async")
+    allowed_callers: list[Literal["direct"]] = Field(["direct"], min_length=1, max_length=1)
 
 
 class Tool(Shape):

@@ -12,10 +12,11 @@ from functools import lru_cache
 from typing import Any
 
 from ...models.chat import Chat
-from ...request import Request, Tools
+from ...requests.request import Request, Tools
 from ...schema.load import versions
 from ...schema.load.schema_text import SchemaText, to_text
-from ...settings import Generation, Limits, Options
+from ...settings.model import Settings
+from ...settings.parts import GrammarOptions, Limits
 from ...text.call_form import CallForm
 from ..errors import ApiError, blaming
 from .shapes import ChatRequest, Function
@@ -25,7 +26,7 @@ _FORM = '[{"name": <tool name>, "arguments": <object of arguments>}]'
 _WITHOUT_PARAMETERS = {"type": "object", "properties": {}, "required": []}
 
 
-def tools_for(request: ChatRequest, chat: Chat, settings: Generation) -> tuple[Tools | None, list[str]]:
+def tools_for(request: ChatRequest, chat: Chat, settings: Settings) -> tuple[Tools | None, list[str]]:
     """None if the reply may call nothing. With them come warnings about keywords that have no effect."""
     choice = request.tool_choice
     offered = _offered(request)
@@ -44,7 +45,10 @@ def tools_for(request: ChatRequest, chat: Chat, settings: Generation) -> tuple[T
     most = _MOST_CALLS if request.parallel_tool_calls and not choice.function else 1
     documents = tuple(
         # A function fails on an argument that it does not declare.
-        (SchemaText(json.dumps(schema)), Options(refs=refs, grounded=request.grounded, extra_keys=False))
+        (
+            SchemaText(json.dumps(schema)),
+            GrammarOptions(refs=refs, grounded=request.grounded, extra_keys=False),
+        )
         for schema, refs in _documents(names, schemas, form, most)
     )
     instruction = None if form else _instruction(shown, is_optional=not choice.demands_call)

@@ -19,7 +19,7 @@ from schemadecode import (
     generate_json,
 )
 from schemadecode.engine import runtime_of
-from schemadecode.request import parse_request
+from schemadecode.requests.request import parse_request
 from schemadecode.text.passages import flattened
 from tests import generated
 from tests.samples import TEXT, parse_valid, record

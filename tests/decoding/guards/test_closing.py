@@ -15,7 +15,7 @@ LONG = json.dumps({"name": "zebra quiz " * 40, "kind": None, "weight": 1, "tags"
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::schemadecode.SchemaWarning")
 @pytest.mark.parametrize(
-    ("backend", "make", "seeds"), [("auto", generated.schema, 150), ("fsm", generated.bounded_schema, 10)]
+    ("backend", "make", "seeds"), [("llguidance", generated.schema, 150), ("fsm", generated.bounded_schema, 10)]
 )
 def test_the_budget_that_an_error_names_and_any_larger_one_will_do(engine, backend, make, seeds):
     written = 0
@@ -71,9 +71,12 @@ def test_a_document_that_ends_in_time_has_the_same_tokens_with_closing_on_and_of
     assert {result.finish for result in on} == {"complete"}
 
 
-def test_the_context_window_is_a_budget_too(tokenizer):
+def test_the_context_window_closes_a_document_only_under_a_budget(tokenizer):
     short = Engine((make_model(tokenizer, "gpt2", n_positions=64), tokenizer))
-    result = short.generate(COUNTS, "Go.", show_schema=False)
+    with pytest.raises(BudgetError, match="context window") as caught:
+        short.generate(COUNTS, "Go.", show_schema=False)
+    assert len(caught.value.text) > 20
+    result = short.generate(COUNTS, "Go.", show_schema=False, max_tokens=500)
     parse_valid(COUNTS, result.text)
     assert result.finish == "closed"
     assert result.prompt_tokens + len(result.tokens) <= 64

@@ -8,7 +8,7 @@ import pytest
 
 from schemadecode import InputError, extract
 from schemadecode.engine import runtime_of
-from schemadecode.request import parse_request
+from schemadecode.requests.request import parse_request
 from tests.samples import TEXT, record
 from tests.tiny import Undecided
 

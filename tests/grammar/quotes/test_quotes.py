@@ -11,7 +11,7 @@ from schemadecode import Quote, SchemaError
 from schemadecode.grammar.survey import exported, survey
 from schemadecode.schema.compiled import check_before_loading
 from schemadecode.schema.loading import load
-from schemadecode.settings import Limits
+from schemadecode.settings.parts import Limits
 
 STRING, QUOTE = {"type": "string"}, {"type": "string", "x-quote": True}
 DRAFT7 = "http://json-schema.org/draft-07/schema#"

@@ -9,8 +9,7 @@ import weakref
 import pytest
 
 from schemadecode import Engine, InputError, ModelError, SettingsError, extract, generate_json
-from schemadecode.engine import runtime_of
-from schemadecode.identity import model_identity
+from schemadecode.engine import model_identity, runtime_of
 from tests.samples import PARCEL
 from tests.tiny_gguf import byte_level, random_tensors
 

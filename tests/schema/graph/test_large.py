@@ -13,7 +13,7 @@ from schemadecode.schema import compiled
 from schemadecode.schema.graph.conditions import ConditionalMachine
 from schemadecode.schema.load.places import Documents
 from schemadecode.schema.loading import load
-from schemadecode.settings import Options
+from schemadecode.settings.parts import GrammarOptions
 from schemadecode.text.layout import Layout
 from tests import generated
 from tests.decoding.test_properties import is_valid
@@ -87,7 +87,7 @@ def test_fifty_independent_rules(engine, tokenizer, closing, options):
 
 @pytest.mark.slow
 def test_folded_rules_mean_what_multiplied_ones_do():
-    verdicts, options = [], Options(key_order="any")
+    verdicts, options = [], GrammarOptions(key_order="any")
     for seed in range(120):
         rng = random.Random(seed)
         schema = generated.ruled_object(rng)

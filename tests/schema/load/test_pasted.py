@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from schemadecode import GenerationError, SchemaError, generate_hosted
+from schemadecode import GenerationError, SchemaError, compile_schema, generate_hosted
 from schemadecode.grammar.survey import survey
 from schemadecode.schema.loading import load
-from schemadecode.settings import Limits
+from schemadecode.settings.parts import Limits
 
 PLACE = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
 TOOL = {"name": "place", "parameters": PLACE}
@@ -68,11 +68,8 @@ def test_a_schema_is_no_wrapper():
 @pytest.mark.parametrize(
     ("schema", "words"),
     [
-        ({"name": "Ida", "age": 41}, "an example or a wrapper"),
         ({"properties": {"home": {"street": "string"}}}, "at /properties/home has no effect"),
-        ({"text": {"type": "string"}}, "put it under 'properties'"),
         ({"type": "object", "city": {"type": "string"}}, "put it under 'properties'"),
-        ({"openapi": "3.0.0", "components": {"schemas": {"Place": PLACE}}}, "Add a '$ref'"),
         ({"type": "number", "ge": 1}, "did you mean 'minimum'"),
         ({"type": "string", "nullable": "yes"}, "true or false"),
         (PLACE | {"discriminator": {"propertyName": "city"}}, "needs a 'oneOf'"),
@@ -82,6 +79,22 @@ def test_a_schema_is_no_wrapper():
 def test_a_misread_schema_names_the_likely_cause(schema, words):
     (warning,) = survey(schema, {}).warnings
     assert words in warning
+
+
+@pytest.mark.parametrize(
+    ("schema", "words"),
+    [
+        ({"name": "Ida", "age": 41}, "an example or a wrapper"),
+        ({"schema_definition": PLACE}, "schema_definition"),
+        ({"title": "Place", "typ": "object", "propertys": {}}, "did you mean"),
+        ({"text": {"type": "string"}}, "put it under 'properties'"),
+        ({"openapi": "3.0.0", "components": {"schemas": {"Place": PLACE}}}, "Add a '.ref'"),
+    ],
+)
+def test_a_schema_whose_keys_are_all_unknown_is_refused(engine, tokenizer, schema, words):
+    for use in (engine.generate, lambda each: survey(each, {}), lambda each: compile_schema(each, tokenizer)):
+        with pytest.raises(SchemaError, match=f"constrains nothing.*{words}"):
+            use(schema)
 
 
 @pytest.mark.parametrize("schema", [{}, {"description": "Anything"}, {"x-order": 1}, PLACE | {"example": {}}])

@@ -65,7 +65,7 @@ def test_grounding_implies_it_unless_told_otherwise(accepts, tokenizer):
     assert not accepts(having("a"), text_of("az"), grounded=True)
     assert accepts(having("a"), text_of("az"), grounded=True, extra_keys=True)
     for name in ("grounded", "extra_keys"):
-        with pytest.raises(SettingsError, match=f"{name} must be one of"):
+        with pytest.raises(SettingsError, match=f"{name} must be a boolean"):
             compile_schema(True, tokenizer, **{name: "no"})
 
 

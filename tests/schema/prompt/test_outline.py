@@ -4,7 +4,7 @@ import pytest
 from pydantic import BaseModel, Field
 
 from schemadecode.schema.loading import load
-from schemadecode.settings import Limits
+from schemadecode.settings.parts import Limits
 
 
 class Line(BaseModel):

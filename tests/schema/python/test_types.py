@@ -40,7 +40,7 @@ from typing_extensions import TypedDict
 from schemadecode import GenerationError, SchemaError, SchemaWarning, compile_schema, generate_hosted
 from schemadecode.schema.compiled import check_before_loading
 from schemadecode.schema.loading import load
-from schemadecode.settings import Limits
+from schemadecode.settings.parts import Limits
 from schemadecode.storage import digest
 from tests.schema.python.typed_values import Days
 

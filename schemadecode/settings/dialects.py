@@ -7,8 +7,8 @@ import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from .checks import check_choice, check_number
-from .errors import PenaltyWarning, SettingsError
+from ..errors import PenaltyWarning, SettingsError
+from .checks import between, check, check_choice
 
 Fields = dict[str, Any]
 
@@ -53,7 +53,7 @@ def with_token_ids(bias: Any) -> Any:
 
 
 def read(name: str, params: Mapping[str, Any], drop: bool) -> Fields:
-    check_choice("dialect", name, *_DIALECTS)
+    check_choice("dialect", name, _DIALECTS)
     if not isinstance(params, Mapping):
         raise SettingsError(f"params must map names to values, not {params!r}")
     dialect, fields, lost = _DIALECTS[name], {}, []
@@ -66,7 +66,7 @@ def read(name: str, params: Mapping[str, Any], drop: bool) -> Fields:
     if "logit_bias" in fields:
         fields["logit_bias"] = _read_bias(fields["logit_bias"], lost)
     for field, limit, value in _bounded(dialect, fields):
-        check_number(dialect.names[field], value, -limit, limit)
+        check(dialect.names[field], value, between(-limit, limit))
         if not _in_range(dialect, limit, value):
             raise SettingsError(f"{dialect.names[field]} must be below {limit:g} for {name}, not {value!r}")
 
@@ -88,7 +88,7 @@ def read(name: str, params: Mapping[str, Any], drop: bool) -> Fields:
 
 
 def write(name: str, fields: Fields, drop: bool) -> Fields:
-    check_choice("dialect", name, *_DIALECTS)
+    check_choice("dialect", name, _DIALECTS)
     dialect, lost = _DIALECTS[name], []
     wanted = {field: fields[field] for field in _active(fields)}
     if fields["dry_multiplier"]:

@@ -8,16 +8,17 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from .errors import SchemaError, concerning
-from .fitted.folder import Fitted
-from .schema.compiled import CompiledSchema, compile_cached
-from .schema.examples import answer_text
-from .schema.load.flat import flattened
-from .schema.load.schema_text import SchemaText
-from .schema.loading import load
-from .settings import Generation, Options, as_settings
-from .text.call_form import CallForm
-from .text.witnesses import shortest
+from ..errors import SchemaError, concerning
+from ..fitted.folder import Fitted
+from ..schema.compiled import CompiledSchema, compile_cached
+from ..schema.examples import quoted_in, worked
+from ..schema.load.flat import flattened
+from ..schema.load.schema_text import SchemaText
+from ..schema.loading import load
+from ..settings.model import Settings
+from ..settings.parts import GrammarOptions
+from ..text.call_form import CallForm
+from ..text.witnesses import shortest
 
 _log = logging.getLogger(__name__)
 
@@ -28,7 +29,9 @@ FREE_TEXT = SchemaText("")  # stands for the schema of a chat's reply that has n
 class Tools:
     """The calls that a reply may make, in the model's own `form`, or else as one JSON list."""
 
-    documents: tuple[tuple[SchemaText, Options], ...]  # one for each tool, where the form has the name apart
+    documents: tuple[
+        tuple[SchemaText, GrammarOptions], ...
+    ]  # one for each tool, where the form has the name apart
     names: tuple[str, ...]
     shown: tuple[Mapping[str, Any], ...]  # for the chat template
     instruction: str | None  # in its place
@@ -51,23 +54,27 @@ class ChatOptions:
 @dataclass(frozen=True)
 class Request:
     schema: SchemaText
-    settings: Generation = field(default_factory=Generation)
-    options: Options = field(default_factory=Options)
+    settings: Settings = field(default_factory=Settings)
     chat: ChatOptions | None = None
     fitted: Fitted | None = None  # the model's folder, if this is the task that it was fitted to
+    is_piece: bool = False  # of a long document, which may lack what the schema requires
+
+    def but(self, **changes: Any) -> Request:
+        return replace(self, settings=self.settings.but(**changes))
 
     def check(self) -> CompiledSchema:
         """A mistake in the schema or an example should not cost a download, and this needs no model."""
         self.worked_examples  # noqa: B018
         return compile_cached(self.schema, self.options)
 
-    @property
-    def asks_for_locale(self) -> bool:
-        """A fitted folder's own locale is not asked for by a caller who turns its grounding off."""
-        own = self.fitted.settings if self.fitted else {}
-        if own.get("grounded") and not self.options.grounded and self.settings.locale == own.get("locale"):
-            return False
-        return bool(self.settings.locale)
+    @cached_property
+    def options(self) -> GrammarOptions:
+        options = self.settings.grammar
+        if options.grounded is None and self.settings.examples:
+            with concerning("examples"):
+                taught = quoted_in(self.settings.examples, compile_cached(self.schema, options))
+            options = replace(options, taught=frozenset(taught.items()))
+        return replace(options, partial=self.is_piece)
 
     @cached_property
     def flat(self) -> list[Any]:
@@ -79,31 +86,32 @@ class Request:
         """Each text with its answer, as the model would have to write that."""
         if not self.settings.examples:
             return ()
-        schema, indent = compile_cached(self.schema, self.options), self.options.indent
+        schema = compile_cached(self.schema, self.options)
         with concerning("examples"):
-            return tuple((each.text, answer_text(each, schema, indent)) for each in self.settings.examples)
+            return worked(self.settings.examples, schema, self.options.indent)
 
 
-def parse_request(schema: Any, keywords: Mapping[str, Any], fitted: Fitted | None = None) -> Request:
-    """A fitted folder supplies the schema, and for its own task, each setting that is not given."""
-    settings, options = as_settings(keywords)
+def parse_request(
+    schema: Any,
+    keywords: Mapping[str, Any],
+    fitted: Fitted | None = None,
+    defaults: Mapping[str, Any] | None = None,
+) -> Request:
+    """A fitted folder supplies the schema, and for its own task, the settings that come before `defaults`."""
+    settings = Settings.of(keywords, defaults)
     if schema is None and not fitted:
         raise SchemaError("a schema is needed, unless the model is a folder that `fit` wrote")
-    text = fitted.schema if fitted and schema is None else load(schema, options.limits)
-    if fitted and not is_its_task(fitted, text, options):
+    text = fitted.schema if fitted and schema is None else load(schema, settings.limits)
+    if fitted and not is_its_task(fitted, text, settings.grammar):
         _log.warning("The model was fitted to a schema with other fields, so its settings are not used")
         fitted = None
-    if fitted:
-        settings, options = as_settings(with_fitted(keywords, fitted))
-    return Request(text, settings, options, fitted=fitted)
+    if fitted:  # an iterator of examples can be read only once
+        given = {name: getattr(settings, name) for name in settings.model_fields_set}
+        settings = Settings.of(given, {**(defaults or {}), **fitted.defaults})
+    return Request(text, settings, fitted=fitted)
 
 
-def with_fitted(keywords: Mapping[str, Any], fitted: Fitted) -> dict[str, Any]:
-    given = {name: each for name, each in keywords.items() if each is not None}
-    return {"refs": fitted.refs or None} | fitted.settings | given
-
-
-def is_its_task(fitted: Fitted, schema: SchemaText, options: Options) -> bool:
+def is_its_task(fitted: Fitted, schema: SchemaText, options: GrammarOptions) -> bool:
     """Clients reword a schema before they send it, so the same fields are enough."""
     if schema.text == fitted.schema.text:
         return True

@@ -14,10 +14,9 @@ from typing import IO, Any
 
 import filelock
 
-from .errors import InputError, StorageError
+from ..errors import InputError, StorageError
+from .versions import VERSIONS, upgraded
 
-# A reader takes every version up to these.
-VERSIONS = {"job": 3, "report": 1, "progress": 1, "baseline": 2, "fitted": 1, "corrections": 1}
 _SYNC_SECONDS = 5
 
 
@@ -92,6 +91,11 @@ def read(path: Path, kind: str, *keys: str) -> dict[str, Any]:
         stored = json.loads(path.read_bytes())
     except (OSError, ValueError) as error:
         raise InputError(f"cannot read the {kind} file {path}: {error}") from error
+    return current(stored, path, kind, *keys)
+
+
+def current(stored: Any, path: Path, kind: str, *keys: str) -> dict[str, Any]:
+    """In today's version."""
     if not isinstance(stored, dict) or stored.get("format") != f"schemadecode-{kind}":
         raise InputError(f"{path} is not a schemadecode {kind} file")
     if stored.get("version") not in range(1, VERSIONS[kind] + 1):
@@ -100,7 +104,10 @@ def read(path: Path, kind: str, *keys: str) -> dict[str, Any]:
         )
     if missing := [key for key in keys if not isinstance(stored.get(key), dict)]:
         raise InputError(f"{path} is damaged: it has no {missing[0]!r}")
-    return stored
+    try:
+        return upgraded(stored, kind)
+    except (LookupError, TypeError, AttributeError) as error:
+        raise InputError(f"{path} is damaged: {error!r}") from error
 
 
 def changes(old: Any, new: Any, name: str = "") -> list[str]:

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import fields, replace
-
-from .errors import SettingsError, concerning
-from .fitted.promise import Thresholds, documents_needed
-from .fitted.splits import rows_needed
+from ..errors import SettingsError, concerning
+from ..fitted.promise import Thresholds, documents_needed
+from ..fitted.splits import rows_needed
+from ..settings.model import Settings
 from .request import Request, parse_request
 
 # None of these changes a finished value or its confidence.
@@ -46,7 +45,7 @@ def thresholds_for(request: Request, precision: str | None = None) -> Thresholds
             )
         if fitted.documents < documents_needed(max_error):
             raise SettingsError(too_few(max_error, fitted.documents, fitted.has_adapter))
-    return Thresholds.of(fitted.checked, max_error)
+    return fitted.thresholds(max_error)
 
 
 def too_few(max_error: float, documents: int, trains: bool) -> str:
@@ -61,11 +60,7 @@ def _changes(request: Request, own: Request) -> list[str]:
     changed = ["schema"] * (request.check().documents.identity() != own.check().documents.identity())
     changed += ["set of examples"] * (request.worked_examples != own.worked_examples)
     changed += ["set of tools"] * bool(request.chat and request.chat.tools)
-    pairs = (
-        (replace(request.settings, examples=()), replace(own.settings, examples=())),
-        (request.options, own.options),
-    )
-    for given, fitted in pairs:
-        names = (each.name for each in fields(given) if each.name not in _HARMLESS)
-        changed += [name for name in names if getattr(given, name) != getattr(fitted, name)]
-    return changed
+    names = [name for name in Settings.model_fields if name not in (*_HARMLESS, "examples")]
+    return changed + [
+        name for name in names if getattr(request.settings, name) != getattr(own.settings, name)
+    ]

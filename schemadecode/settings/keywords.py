@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypedDict
 
-from .settings import Penalty
+from .penalty import Penalty
 
 
 class ModelKeywords(TypedDict, total=False):
@@ -22,16 +22,16 @@ class ModelKeywords(TypedDict, total=False):
 
 class GrammarKeywords(TypedDict, total=False):
     key_order: Literal["schema", "any"]
-    backend: Literal["auto", "llguidance", "fsm"]
+    backend: Literal["llguidance", "fsm"]
     indent: int | None
     refs: Mapping[str, Any] | None
     limits: Mapping[str, int] | None
-    grounded: bool
+    grounded: bool | None
     extra_keys: bool | None
 
 
 class DecoderKeywords(GrammarKeywords, total=False):
-    on_budget: Literal["close", "error"]
+    on_budget: Literal["close", "error"] | None
     loop_guard: bool | None
     reasoning_end: str | None
     reasoning_tokens: int | None
@@ -48,19 +48,17 @@ class _Asking(DecoderKeywords, total=False):
     max_error: float | None
 
 
-class PromptKeywords(_Asking, total=False):
-    instruction: str | None
-    examples: Iterable[tuple[str, Any] | Mapping[str, Any]] | None
-
-
-class JobKeywords(_Asking, total=False):
+class _Sampled(_Asking, total=False):
     penalty: Penalty | float | Mapping[str, Any] | None
-    max_tokens: int
+    max_tokens: int | None
     temperature: float
     top_k: int | None
     top_p: float | None
     min_p: float | None
-    seed: int | Iterable[int] | None
+
+
+class JobKeywords(_Sampled, total=False):
+    seed: int | None
 
 
 class LongJobKeywords(JobKeywords, total=False):
@@ -72,7 +70,7 @@ class FitKeywords(GrammarKeywords, total=False):
     """Those that a fitted folder keeps."""
 
     penalty: Penalty | float | Mapping[str, Any] | None
-    max_tokens: int
+    max_tokens: int | None
     loop_guard: bool | None
     show_schema: bool | None
     chat_template_kwargs: Mapping[str, Any] | None
@@ -81,5 +79,10 @@ class FitKeywords(GrammarKeywords, total=False):
     allowance: float | Literal[False] | None
 
 
-class Keywords(PromptKeywords, JobKeywords, total=False):
+class ManyKeywords(_Sampled, total=False):
+    instruction: str | None
+    examples: Iterable[tuple[str, Any] | Mapping[str, Any]] | None
+
+
+class Keywords(ManyKeywords, JobKeywords, total=False):
     """All those of `Engine.generate`."""
