@@ -37,7 +37,13 @@ class ChatTokenizer(Protocol):
 
     def added_tokens(self) -> Iterable[str]: ...
 
-    def render(self, messages: list[dict[str, Any]], variables: Mapping[str, Any], asks: bool) -> str:
+    def render(
+        self,
+        messages: list[dict[str, Any]],
+        variables: Mapping[str, Any],
+        asks: bool,
+        today: datetime.date | None,
+    ) -> str:
         """`asks`: whether it ends with the prompt for an answer."""
 
     def ids(self, text: str, with_start: bool) -> list[int]:
@@ -148,12 +154,9 @@ class Chat:
         return ids
 
     def _renderer(self, variables: Mapping[str, Any]) -> Render:
-        if today := self.today:
-            variables = {"strftime_now": today.strftime, **variables}
-
         def render(messages: list[dict[str, Any]], asks: bool) -> str:
             try:
-                return self._tokenizer.render(messages, variables, asks)
+                return self._tokenizer.render(messages, variables, asks, self.today)
             except Exception as error:  # a template raises whatever its author chose
                 raise InputError(f"the model's chat template refuses these messages: {error}") from error
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -19,6 +20,7 @@ _ASKED, _THOUGHT, _ANSWER = "mark0krams", "mark1krams", "mark2krams"
 _OPEN_THOUGHT = re.compile(r"<(\w*:?think(?:ing)?|thought|reasoning)>\s*\Z")
 # For templates that name these, and never show an earlier thought.
 _KNOWN_THOUGHTS = {"<channel|>": "<|channel>thought\n", "</think>": "<think>", "[/THINK]": "[THINK]"}
+_CLOCK = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 
 
 def _joined(messages: Messages, role: str) -> dict[str, Any]:
@@ -134,3 +136,8 @@ def opening_of(render: Render, source: str, thinks: bool) -> Opening:
         Opening(start, end) for end, start in _KNOWN_THOUGHTS.items() if end in source and end not in prompt
     )
     return next(known, Opening(lead if lead.strip() else ""))
+
+
+def dated(template: str, today: datetime.date | None) -> str:
+    """With a fixed day wherever it asks the clock. transformers lets no function be passed in its place."""
+    return _CLOCK.sub(lambda call: json.dumps(today.strftime(call[2])), template) if today else template

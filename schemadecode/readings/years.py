@@ -64,7 +64,7 @@ class Years:
         if len(written) > 2:
             return [self._full(int(written))] * (int(written) >= 1000)
         if self._is_thai:
-            eras = (start + int(written) for start in (2000, 2500 - _BUDDHIST_ERA))
+            eras = (start + int(written) for start in (1900, 2000, 2500 - _BUDDHIST_ERA))
             return [min(eras, key=lambda year: abs(year - self._latest))]
         ahead = (int(written) - self._latest) % 100
         both = [self._latest + ahead, self._latest + ahead - 100][:: 1 if ahead <= _AHEAD else -1]

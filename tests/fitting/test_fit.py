@@ -1,20 +1,30 @@
+import copy
 import json
 import logging
 import shutil
+from datetime import date
+from pathlib import Path
 
 import pytest
 import torch
+import transformers
 from transformers import AutoModelForCausalLM
 
 from schemadecode import Engine, InputError, ModelError, SettingsError, extract, fit, generate_json
+from schemadecode.batch.readers.documents import Reading
 from schemadecode.engine import runtime_of
+from schemadecode.fitted.folder import read_fitted
 from schemadecode.fitting import training
 from schemadecode.fitting.course import Course
+from schemadecode.fitting.labels import read_labels, split
 from schemadecode.fitting.passes import Passes
+from schemadecode.models.transformers import loading
+from schemadecode.requests.request import parse_request
 from tests.conftest import ROOT
 from tests.fitting.conftest import PET, pets, written
 from tests.samples import record
 from tests.server.live import as_format, serving
+from tests.tiny import make_model
 
 TEXTS = [row["text"] for row in pets(12, seed=1)]
 
@@ -239,3 +249,131 @@ def test_a_folders_locale_does_not_keep_its_grounding_on(model_folder, tmp_path)
         engine.generate(None, TEXTS[0], grounded=False, locale="fr_FR")
     with pytest.raises(SettingsError, match="locale has no effect"):
         fit(pets(6), output=tmp_path / "plain", grounded=False, **settings)
+
+
+PROMPTED = {"schema": PET, "train": False, "progress": False}
+
+
+def test_other_weights_are_refused_and_other_files_are_not(tokenizer, tmp_path):
+    model, base = make_model(tokenizer), tmp_path / "base"
+    model.save_pretrained(base), tokenizer.save_pretrained(base)
+    fit(pets(6), model=base, output=tmp_path / "pets", **PROMPTED)
+    (base / "notes.json").write_text("{}")
+    assert Engine(tmp_path / "pets").generate(prompt=TEXTS[0], max_tokens=512).value["name"]
+    model.lm_head.weight.data += 0.01
+    model.save_pretrained(base)
+    with pytest.raises(ModelError, match="fitted on other weights"):
+        extract(TEXTS, model=tmp_path / "pets", progress=False)
+
+
+@pytest.mark.slow
+def test_a_hub_models_commit_is_kept_and_honoured(quickly, model_folder, tmp_path, monkeypatch):
+    asked = []
+    for kind in (transformers.AutoConfig, transformers.AutoTokenizer, AutoModelForCausalLM):
+
+        def from_the_hub(name, real=kind.from_pretrained, **given):
+            asked.extend([given.pop("revision", None)] * (name == "some/model"))
+            found = real(model_folder if name == "some/model" else name, **given)
+            if isinstance(found, torch.nn.Module):
+                found.name_or_path = name
+            return found
+
+        monkeypatch.setattr(kind, "from_pretrained", from_the_hub)
+    commits = iter(["abc", "def"])
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, **__: f"/{next(commits)}/config.json")
+    monkeypatch.setattr(
+        loading,
+        "_file",
+        lambda name, file, _: (name != "some/model" and (Path(name) / file).exists()) and Path(name) / file,
+    )
+    quickly(pets(100), model="some/model", output=tmp_path / "pets", steps=150)
+    Engine(tmp_path / "pets")
+    assert json.loads(files(tmp_path / "pets")["adapter_config.json"])["revision"] == "abc"
+    assert set(asked) == {"abc"}
+
+
+def test_a_keyword_counts_even_at_a_usual_value(model_folder, tmp_path):
+    fit(pets(6), model=model_folder, output=tmp_path / "pets", max_tokens=30, **PROMPTED)
+    folder = read_fitted(tmp_path / "pets")
+    assert [parse_request(None, each, folder).settings.max_tokens for each in ({}, {"max_tokens": 512})] == [
+        30,
+        512,
+    ]
+
+
+def test_a_text_with_two_labels_is_named_and_left_out(model_folder, tmp_path, caplog):
+    rows = [*pets(8), pets(8)[2] | {"expected": {"name": "the", "age": 9}}]
+    fit(rows, model=model_folder, output=tmp_path / "pets", **PROMPTED)
+    assert "line 3 and line 9" in caplog.text
+    assert rows[2]["text"] not in "".join(each.decode() for each in files(tmp_path / "pets").values())
+
+
+def test_the_folder_has_no_path_of_its_schemas_files(model_folder, tmp_path):
+    (tmp_path / "secret" / "parts").mkdir(parents=True)
+    schema = written(tmp_path / "secret" / "pet.json", [record(name={"$ref": "parts/name.json"}, age={})])
+    written(tmp_path / "secret" / "parts" / "name.json", [{"type": "string"}])
+    rows = written(tmp_path / "secret" / "rows.jsonl", pets(6))
+    fit(rows, model=model_folder, output=tmp_path / "pets", max_tokens=40, **PROMPTED | {"schema": schema})
+    assert [name for name, data in files(tmp_path / "pets").items() if b"secret" in data] == []
+    shutil.rmtree(tmp_path / "secret")
+    assert Engine(tmp_path / "pets").generate(prompt=TEXTS[0]).value["name"] in TEXTS[0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("family", ["mamba", "falcon_mamba", "falcon_h1", "gpt2"])
+def test_other_families_are_trained(quickly, tokenizer, tmp_path, family):
+    sizes = {"mamba_d_ssm": 32, "mamba_n_heads": 4, "mamba_d_state": 4, "mamba_chunk_size": 16}
+    config = make_model(tokenizer).config.to_diff_dict() | sizes | {"model_type": family}
+    is_hybrid = family == "falcon_h1"
+    model = (
+        AutoModelForCausalLM.from_config(transformers.AutoConfig.for_model(**config))
+        if is_hybrid
+        else make_model(tokenizer, family)
+    )
+    model.save_pretrained(tmp_path / "base"), tokenizer.save_pretrained(tmp_path / "base")
+    report = quickly(pets(10), model=tmp_path / "base", output=tmp_path / "pets", steps=2, max_tokens=24)
+    assert report["notes"][0].startswith("Training")
+
+
+def test_a_model_that_cannot_be_trained_is_refused_before_the_baseline(
+    quickly, model_folder, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(training, "get_peft_model", lambda *_, **__: int("unsupported"))
+    monkeypatch.delattr("schemadecode.fitting.stages.outcomes_of")
+    with pytest.raises(ModelError, match="cannot be trained here, so use train=False"):
+        quickly(pets(12), model=model_folder, output=tmp_path / "pets")
+
+
+def test_a_template_that_prints_the_date_gets_the_fits(tokenizer, tmp_path):
+    dated = copy.deepcopy(tokenizer)
+    dated.chat_template = "{{ strftime_now('%d %b %Y') }}" + dated.chat_template
+    make_model(tokenizer).save_pretrained(tmp_path / "base"), dated.save_pretrained(tmp_path / "base")
+    fit(pets(6), model=tmp_path / "base", output=tmp_path / "pets", max_tokens=30, **PROMPTED)
+    stored = json.loads(files(tmp_path / "pets")["schemadecode.json"])
+    assert (date.today() - date.fromisoformat(stored["date"])).days in (0, 1)
+    written(tmp_path / "pets" / "schemadecode.json", [stored | {"date": "2001-02-03"}])
+    prompt = runtime_of(tmp_path / "pets").model.chat.encode([{"role": "user", "content": "a"}])
+    assert dated.decode(prompt).startswith("03 Feb 2001")
+
+
+@pytest.mark.slow
+def test_a_value_that_the_budget_cut_needs_review(trained):
+    result = Engine(trained).generate(prompt="the dog is 44", max_error=0.5, max_tokens=12)
+    assert result.closed and set(result.closed) <= set(result.needs_review)
+    assert {result.confidence.get(at, 0.0) for at in result.closed} == {0.0}
+
+
+@pytest.mark.slow
+def test_the_tested_labels_shape_nothing_but_the_test(quickly, model_folder, tmp_path):
+    rows = pets(40)
+    tested = {
+        each.document.text
+        for each in split(read_labels(rows, Reading(), parse_request(PET, {})), True, 0).promise
+    }
+    wrong = [
+        row | {"expected": {"name": "the", "age": None}} if row["text"] in tested else row for row in rows
+    ]
+    for name, labels in (("right", rows), ("wrong", wrong)):
+        quickly(labels, model=model_folder, output=tmp_path / name)
+    first, second = (json.loads(files(tmp_path / name)["schemadecode.json"]) for name in ("right", "wrong"))
+    assert [name for name in first if first[name] != second[name] and name != "date"] == ["checked"]

@@ -248,3 +248,36 @@ def test_what_needs_the_engine_is_refused_by_name(padding):
             JsonLogitsProcessor(TEXT, padding, **{name: value})
     with pytest.raises(InputError, match="give `source`"):
         JsonLogitsProcessor(TEXT | {"x-quote": True}, padding)
+
+
+def test_generate_needs_no_arguments_from_the_processor(tokenizer, padding):
+    plain, own = make_model(tokenizer), make_model(tokenizer)
+    own.generation_config.repetition_penalty = 1.8
+    inputs = padding(PROMPTS, padding=True, return_tensors="pt")
+    for new in (
+        lambda: JsonLogitsProcessor(PARCEL, padding, 1.3),
+        lambda: PenaltyLogitsProcessor(1.3, padding),
+    ):
+        first, second = (
+            each.generate(**inputs, logits_processor=[new()], max_new_tokens=50) for each in (plain, own)
+        )
+        assert first.tolist() == second.tolist()
+    processor = JsonLogitsProcessor(PARCEL, padding)
+    for result in processor.results(own.generate(**inputs, logits_processor=[processor], max_new_tokens=40)):
+        parse_valid(PARCEL, result.text)
+    with pytest.raises(BudgetError, match="max_new_tokens"):
+        plain.generate(**inputs, logits_processor=[JsonLogitsProcessor(TEXT | {"minLength": 200}, padding)])
+    own.generation_config.no_repeat_ngram_size = 2
+    with pytest.raises(SettingsError, match="no_repeat_ngram_size=2 cannot be undone"):
+        own.generate(**inputs, logits_processor=[processor], max_new_tokens=40)
+
+
+def test_a_prompt_that_goes_on_from_the_last_output_is_a_new_call(model, padding):
+    processor, inputs = (
+        JsonLogitsProcessor(PARCEL, padding),
+        padding(PROMPTS[1], return_tensors="pt").input_ids,
+    )
+    first = model.generate(inputs, logits_processor=[processor], max_new_tokens=40)
+    longer = first[:, : inputs.shape[1] + 5]
+    second = model.generate(longer, logits_processor=[processor], max_new_tokens=40)
+    parse_valid(PARCEL, padding.decode(second[0, longer.shape[1] :], skip_special_tokens=True))

@@ -52,6 +52,21 @@ def read(text, locale=None, kind="numbers", taught=None):
         ("Rs 12 lakh", "12 lakh", "1200000"),
         ("about 6.02e23", "6.02e23", "6.02e23"),
         ("1.5E-4 mol", "1.5E-4", "0.00015"),
+        ("CHF-1'234.50", "CHF-1'234.50", "-1234.5"),
+        ("-R1234.50", "-R1234.50", "-1234.5"),
+        ("€ -5,00", "€ -5,00", "-5"),
+        ("fee 50.00-, and", "50.00-", "-50"),
+        ("50.00 DR", "50.00 DR", "-50"),
+        ("1億2000万円", "1億2000万", "120000000"),
+        ("3만 5천 원", "3만 5천", "35000"),
+        ("三百五十人", "三百五十", "350"),
+        ("合計１，２３４円", "１，２３４", "1234"),
+        ("%47", "%47", "0.47"),
+        ("two hundred and five", "two hundred and five", "205"),
+        ("two million three hundred thousand", "two million three hundred thousand", "2300000"),
+        ("a dozen eggs", "a dozen", "12"),
+        ("half a dozen", "half a dozen", "6"),
+        ("one and a half hours", "one and a half", "1.5"),
     ],
 )
 def test_numbers(text, passage, value):
@@ -106,6 +121,17 @@ def test_a_hyphen_is_no_sign_and_part_of_a_word_no_number(text):
         ("9:10 pm", "21:10:00"),
         ("12 a.m.", "00:00:00"),
         ("14h30", "14:30:00"),
+        ("15.30", "15:30:00"),
+        ("오후 3:30", "15:30:00"),
+        ("下午3:30", "15:30:00"),
+        ("午後3時30分", "15:30:00"),
+        ("3:30 p. m.", "15:30:00"),
+        ("3:30 م", "15:30:00"),
+        ("8 in the evening", "20:00:00"),
+        ("2025. március 4", "2025-03-04"),
+        ("4 במרץ 2025", "2025-03-04"),
+        ("4 MAYIS 2025", "2025-05-04"),
+        ("4 มีนาคม 2568", "2025-03-04"),
         ("3 May 2024 at 7:15 pm", "2024-05-03T19:15:00"),
         ("2024-05-03T07:15:09+02:00", "2024-05-03T07:15:09"),
     ],
@@ -148,9 +174,10 @@ def test_the_locale_then_the_document_then_the_examples_settle_a_form():
     assert read("12/02/2025", "en-GB", "dates")["12/02/2025"] == "2025-02-12"
     assert read("12/02/2025, 25/02/2025", kind="dates")["12/02/2025"] == "2025-02-12"
     assert read("einundzwanzig", "de")["einundzwanzig"] == 21
+    assert read("deux cent cinq", "fr")["deux cent cinq"] == 205
 
 
-@pytest.mark.parametrize("unit", ["7", "7 ", "7,", "7.777 ", "1/", "1:"])
+@pytest.mark.parametrize("unit", ["7", "7 ", "7,", "7.777 ", "1/", "1:", "one ", "1 May ", "7万"])
 def test_a_source_of_digits_has_readings_in_proportion(unit):
     readings = Readings(unit * 3000)
     assert len(readings.numbers.readings) + len(readings.dates.readings) <= 4 * 3000

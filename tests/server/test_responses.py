@@ -7,7 +7,7 @@ import openai
 import pytest
 from pydantic import BaseModel
 
-from tests.server.live import CITY, HELLO, PET, as_calls, as_format
+from tests.server.live import CITY, HELLO, PET, as_calls, as_format, eventually
 
 ASKING = {"model": "tiny", "input": "Hello", "temperature": 0, "max_output_tokens": 100}
 FORMAT = {"format": {"type": "json_schema", "name": "pet", "schema": PET}}
@@ -138,3 +138,44 @@ def test_pydantic_ai(serve, undecided, stream):
             return await run.get_output()
 
     assert (asyncio.run(streamed()) if stream else asyncio.run(agent.run("Hello")).output) == REX
+
+
+def test_a_cut_reply_is_incomplete_and_fits_the_sdks_types(saying):
+    server = saying(json.dumps({"name": "Rex" * 40, "age": 3}))
+    text = {"format": {"type": "json_schema", "name": "pet", "schema": PET}}
+    reply = server.client.responses.create(
+        model="tiny", input="Hi", text=text, max_output_tokens=30, temperature=0
+    )
+    assert (reply.status, reply.incomplete_details.reason) == ("incomplete", "max_output_tokens")
+    openai.types.responses.Response.model_validate(reply.to_dict())
+
+
+def test_what_clients_send_by_habit_is_accepted(saying):
+    tool = {"type": "function", "name": "adopt", "parameters": PET, "defer_loading": False}
+    habits = {"reasoning": {"summary": "auto"}, "include": ["reasoning.encrypted_content"], "tools": [tool]}
+    assert (
+        saying("Hello").client.responses.create(model="tiny", input="Hi", temperature=0, **habits).output_text
+        == "Hello"
+    )
+
+
+def test_a_thoughts_part_is_added_before_its_deltas(saying):
+    client = saying("Hm.</think>Hello", reasoning_end="</think>").client
+    with client.responses.stream(model="tiny", input="Hi", temperature=0) as stream:
+        kinds = [event.type.removeprefix("response.") for event in stream]
+    assert kinds[2:5] == ["output_item.added", "content_part.added", "reasoning_text.delta"]
+    assert kinds.count("content_part.done") == 2
+
+
+def test_neither_a_timeout_nor_a_loop_is_sent_again(saying):
+    server = saying(json.dumps("the cat sat, " * 300))
+    client, asking = (
+        server.client.with_options(max_retries=2),
+        {"model": "tiny", "input": "Hi", "temperature": 0},
+    )
+    with pytest.raises(openai.APIStatusError, match="timeout"):
+        client.responses.create(**asking, extra_body={"timeout": 0.001})
+    with pytest.raises(openai.UnprocessableEntityError, match="repeating itself") as caught:
+        client.responses.create(**asking)
+    assert caught.value.body["text"].startswith('"the cat sat')
+    eventually(lambda: [server.metric("requests_total", status=each) for each in ("408", "422")] == [1, 1])

@@ -2,14 +2,17 @@
 
 from pathlib import Path
 
+import pytest
+
 from schemadecode.evaluation import run_suite
 
-SAMPLE = Path(__file__).parent / "baseline-2"
 
-
-def test_its_checks_and_its_scores_are_still_compared(wanting):
+@pytest.mark.parametrize(
+    "sample", sorted(Path(__file__).parent.glob("baseline-*")), ids=lambda path: path.name
+)
+def test_its_checks_and_its_scores_are_still_compared(wanting, sample):
     def worse(answer):
-        files = SAMPLE / "suite.yaml", SAMPLE / "baseline.json"
+        files = sample / "suite.yaml", sample / "baseline.json"
         report = run_suite(*files, model=wanting(answer), allow_changes=True, progress=False)
         return [case["worse"] for case in report["cases"]]
 

@@ -34,3 +34,9 @@ def test_a_report_opens_and_its_run_resumes():
 @pytest.mark.slow
 def test_a_baseline_is_still_comparable():
     assert run_suite("suite.yaml", "baseline.json")["summary"][0]["passed"]
+
+
+def test_the_progress_of_today_s_version_resumes(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(Path(__file__).parent / "progress-2", tmp_path / "later"))
+    monkeypatch.delattr("schemadecode.evaluation.extraction.Worker")
+    assert len(evaluate_extraction("rows.jsonl", "schema.json", report="report")["cases"]) == 2

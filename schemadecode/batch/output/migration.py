@@ -1,7 +1,8 @@
 """Mends the rows of an older job file, once, beside the input as it is read today.
 
-Before version 4 a whole number could be read as `4711.0`. Before version 3, HTML, mails and Excel's cells
-were read as they are stored, and spans counted neither a text's outer white space nor its carriage returns.
+Before version 4 a whole number could be read as `4711.0`. Before version 3 so could an id; HTML, mails and
+Excel's cells were read as they are stored; and spans counted neither a text's outer white space nor its
+carriage returns.
 """
 
 from __future__ import annotations
@@ -40,7 +41,8 @@ def mended(output: Path, header: dict[str, Any], reading: Reading, input: Input)
         return iter(rows)
     by_id = {(str(row.get("id")).removesuffix(".0"), row.get("row")): row for row in rows}
     by_digest = {row.get("input_digest"): row for row in rows}
-    watching = replace(reading, shown=(*reading.fields, reading.id_field or "id"))
+    ids = (reading.id_field or "id",) if header["rows_version"] < 3 else ()
+    watching = replace(reading, shown=(*reading.fields, *ids))
     carried = 0
     for entry in watching.entries(input):
         document = entry.document

@@ -18,15 +18,35 @@ def row_value(text: str, value: Any, request: Request) -> Any:
     if adapter is None:
         return as_written(text, request)
     dumped = adapter.dump_python(
-        value, mode="json", by_alias=True, round_trip=True, warnings=False, fallback=str
+        value, mode="json", by_alias=False, round_trip=True, warnings=False, fallback=str
     )
-    return _validated(as_written(text, request), dumped, flat, flat[:1])
+    return _validated(as_written(text, request), _as_read(dumped, value), flat, flat[:1])
 
 
 def as_written(text: str, request: Request) -> Any:
     if '"format": "decimal"' not in request.schema.text:
         return json.loads(text)
     return _plain(json.loads(text, parse_float=Decimal), request.flat, request.flat[:1])
+
+
+def _as_read(dumped: Any, value: Any) -> Any:
+    """With each field under the key that it is read from, which a dump's own alias need not be."""
+    if isinstance(dumped, list) and isinstance(value, list | tuple) and len(dumped) == len(value):
+        return list(map(_as_read, dumped, value))
+    if isinstance(dumped, dict) and isinstance(value, dict) and len(dumped) == len(value):
+        return dict(zip(dumped, map(_as_read, dumped.values(), value.values()), strict=True))
+    if getattr(value, "__pydantic_root_model__", False):
+        return _as_read(dumped, value.root)
+    if not isinstance(dumped, dict):
+        return dumped
+    aliases = {
+        name: each.validation_alias for name, each in getattr(value, "__pydantic_fields__", {}).items()
+    }
+    keys = {name: getattr(each, "choices", [each])[0] for name, each in aliases.items()}
+    return {
+        keys[name] if isinstance(keys.get(name), str) else name: _as_read(each, getattr(value, name, None))
+        for name, each in dumped.items()
+    }
 
 
 def _validated(written: Any, dumped: Any, flat: list[Any], schemas: list[Any]) -> Any:

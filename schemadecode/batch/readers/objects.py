@@ -70,6 +70,8 @@ class Objects(Input):
         for item in items:
             if _is_table(item):  # as from a reader that gives a frame at a time
                 yield from self._table(item, columns)
+            elif isinstance(item, os.PathLike):
+                raise InputError(f"{self} holds files: to read them, pass a list of `Path`s")
             elif isinstance(item, tuple) and len(item) == 2 and columns.wants("expected"):  # as in `examples`
                 yield Record(0, {columns.key: item[0], "expected": item[1]})
             else:

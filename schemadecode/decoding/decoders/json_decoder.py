@@ -25,7 +25,6 @@ from ..evidence.findings import findings_of, needing_review, spans_of
 from ..evidence.records import Step, evidence_of
 from ..evidence.sides import watched
 from ..evidence.values import Assessor, Value
-from ..grounding.respelling import respelled
 from ..grounding.source_copy import SourceCopy, SpelledSource
 from ..grounding.spans import Cover
 from ..guards.budget import NO_LIMIT, Budget, TokenLimit
@@ -323,11 +322,11 @@ class JsonDecoder:
         self.loops[retry.comma.pointer] = None
 
     def would_compose(self, token: int) -> bool:
-        """Whether a token leaves the source in a string that may, and is not just another spelling."""
-        piece, position = self.vocabulary.pieces[token], self.position
-        if self._forced_text or not leaves_source(position, piece):
+        """Whether a token leaves the source in a string that may, and not just for want of an escape."""
+        piece = self.vocabulary.pieces[token]
+        if self._forced_text or not leaves_source(self.position, piece):
             return False
-        return not respelled(position, piece) and not forced_text_for_allowed(self._moment(), piece)
+        return not forced_text_for_allowed(self._moment(), piece)
 
     @property
     def tokens_left(self) -> int:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from ...grammar.matcher.position import Phase, Position
-from ...text.passages import Passage
+from ...text.passages import Passage, flattened
 from ...text.regex import NOTHING, Regex
 from ...text.spelling import spell
 
@@ -22,6 +22,11 @@ def _folded(text: str) -> str:
     """Without case, accents, ligatures and typographic marks."""
     letters = unicodedata.normalize("NFKD", text).casefold().translate(_PLAIN)
     return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
+def is_respelling(text: str, source: str) -> bool:
+    """Whether the source has the text, in some spelling."""
+    return bool(text) and _folded(text) in _folded.__wrapped__(flattened(source))
 
 
 def respelled(position: Position, piece: bytes) -> bytes | None:

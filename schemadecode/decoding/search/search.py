@@ -24,6 +24,7 @@ from ..evidence.records import evidence_of, gathered
 from ..evidence.scorer import hope
 from ..evidence.sides import Fork, first_fork, mass, together
 from ..evidence.values import Value
+from ..grounding.respelling import is_respelling
 from ..result import Result
 from ..snapshot import Snapshot
 from .holdings import Holdings
@@ -163,12 +164,13 @@ class ValueSearch:
         before, pick, count, lead = detour = self._detour._replace(lead=self._detour.lead + logprob)
         is_over = len(self._holdings.values) > count
         evidence = self._holdings.values[count].evidence if is_over else self._current.evidence
-        words = len(_WORD.findall(self.leader.text[evidence.start : evidence.end].decode(errors="ignore")))
-        is_sure = lead > _FOR_THE_SOURCE
-        self._detour = detour
-        if words >= _SENTENCE_WORDS or (is_sure and (is_over or evidence.tokens > _MOST_STEPS)):
+        text = self.leader.text[evidence.start : evidence.end].decode(errors="ignore").strip('"')
+        is_sure, self._detour = lead > _FOR_THE_SOURCE, detour
+        is_long = len(_WORD.findall(text)) >= _SENTENCE_WORDS
+        wins = is_long or (is_sure and (is_over or evidence.tokens > _MOST_STEPS))
+        if wins and not is_respelling(text, self.leader.assessor.source):
             self._detour = None
-        elif is_over or (not is_sure and evidence.tokens > _LONGEST_PHRASE):
+        elif is_over or evidence.tokens > (_MOST_STEPS if is_sure or is_long else _LONGEST_PHRASE):
             vars(self).update(vars(before.copy()))
             self.offer(pick)
 

@@ -6,6 +6,7 @@ Added tokens are matched here and not by llama.cpp, which finds some of them eve
 from __future__ import annotations
 
 import ctypes
+import datetime
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
@@ -18,6 +19,7 @@ import regex
 from ...errors import ModelError
 from ...text.vocabulary import Vocabulary
 from ..chat import SEAM, is_control
+from ..templates import dated
 from .weights import open_vocabulary
 
 _SPECIAL = llama.LLAMA_TOKEN_ATTR_CONTROL | llama.LLAMA_TOKEN_ATTR_UNKNOWN
@@ -80,10 +82,16 @@ class GgufTokenizer:
     def added_tokens(self) -> Iterable[str]:
         return self._added
 
-    def render(self, messages: list[dict[str, Any]], variables: Mapping[str, Any], asks: bool) -> str:
+    def render(
+        self,
+        messages: list[dict[str, Any]],
+        variables: Mapping[str, Any],
+        asks: bool,
+        today: datetime.date | None,
+    ) -> str:
         from transformers.utils.chat_template_utils import render_jinja_template
 
-        template = self._tool_template if variables.get("tools") else self._usual_template
+        template = dated(self._tool_template if variables.get("tools") else self._usual_template, today)
         given: dict[str, Any] = {name: self._text(token) for name, token in self._named.items()}
         given |= variables
         return render_jinja_template([messages], chat_template=template, add_generation_prompt=asks, **given)[

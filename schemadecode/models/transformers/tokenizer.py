@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import json
 import threading
 from collections.abc import Iterable, Mapping
@@ -9,6 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from ..chat import SEAM
+from ..templates import dated
 
 # Fast tokenizers change their own settings on each call, and fail if two threads do so at once.
 _tokenizing = threading.Lock()
@@ -30,9 +32,16 @@ class TransformersTokenizer:
     def added_tokens(self) -> Iterable[str]:
         return self._tokenizer.get_added_vocab()
 
-    def render(self, messages: list[dict[str, Any]], variables: Mapping[str, Any], asks: bool) -> str:
+    def render(
+        self,
+        messages: list[dict[str, Any]],
+        variables: Mapping[str, Any],
+        asks: bool,
+        today: datetime.date | None,
+    ) -> str:
+        template = dated(self._tokenizer.get_chat_template(tools=variables.get("tools")), today)
         return self._tokenizer.apply_chat_template(
-            messages, tokenize=False, add_generation_prompt=asks, **variables
+            messages, chat_template=template, tokenize=False, add_generation_prompt=asks, **variables
         )
 
     def chat_ids(self, text: str) -> list[int]:

@@ -76,7 +76,7 @@ def click(browser, pointer):
 def test_each_kind_of_correction_reaches_the_table(bills, page, browser, saved):
     browser.execute_script(SELECT, "Tea House")
     page.press(".", "s", ".", "1")
-    assert page.texts("mark") == ["Tea House"]
+    assert page.texts("mark") == ["Tea House", "tea"]
     click(browser, "/lines")
     page.press("+", "x", Keys.ENTER)
     assert page.texts(".refusal") == ["It must be no fewer characters than 2."]

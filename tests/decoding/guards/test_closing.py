@@ -15,7 +15,8 @@ LONG = json.dumps({"name": "zebra quiz " * 40, "kind": None, "weight": 1, "tags"
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::schemadecode.SchemaWarning")
 @pytest.mark.parametrize(
-    ("backend", "make", "seeds"), [("llguidance", generated.schema, 150), ("fsm", generated.bounded_schema, 10)]
+    ("backend", "make", "seeds"),
+    [("llguidance", generated.schema, 150), ("fsm", generated.bounded_schema, 10)],
 )
 def test_the_budget_that_an_error_names_and_any_larger_one_will_do(engine, backend, make, seeds):
     written = 0
