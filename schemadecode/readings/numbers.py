@@ -16,7 +16,7 @@ from .words import compounds
 
 _MOST_CHARACTERS = 48  # in one number
 _DECIMAL_MARKS = {".": True, ",": False, "\u066b": None}  # and what each says of the convention
-_GLUED = regex.compile(r"(?:(?<![\w.\p{M}])\.)?\d++(?:[.,'\u066b\u066c\u060c\u2e41]\d++)*+")
+_GLUED = regex.compile(r"(?:(?<![\w./\p{M}])\.(?!\d+[.,]\d))?\d++(?:[.,'\u066b\u066c\u060c\u2e41]\d++)*+")
 _SPACED = regex.compile(r"(?<!\d[.,]?)\d{1,3}(?: \d{2}){0,4}(?: \d{3}(?!\d)){1,8}(?:[.,\u066b]\d++)?")
 # Only the denominators of measures, since 4/5 is as often a rating and 3/12 a date.
 _FRACTION = regex.compile(
@@ -124,7 +124,8 @@ def _signed(source: str, number: Reading, around: Surroundings) -> Iterator[Read
         forms = forms_of(source[slice(*span)], source[min(span[0], around.start) : span[1]], f"-{passage}")
         yield _spelled(number._replace(span=span, value=-value, forms=forms))
     if span := around.percent:
-        yield _spelled(number._replace(span=span, value=value.scaleb(-2)))
+        if "-" not in plain(source[span[0] : start]):
+            yield _spelled(number._replace(span=span, value=value.scaleb(-2)))
         if around.negative:
             span = min(span[0], around.negative[0]), max(span[1], around.negative[1])
             yield _spelled(number._replace(span=span, value=-value.scaleb(-2)))

@@ -52,7 +52,8 @@ def _patterns(locale: str | None) -> tuple[regex.Pattern[str], regex.Pattern[str
     minus = r"(?P<minus>(?<![\w-])-)"
     before = rf"(?r)(?P<open>\( ?)?(?:{minus} ?{unit} {{0,2}}|{unit} {{0,2}}(?:(?P<minus>-) ?)?|{minus})?"
     credit = r" ?(?:[CD]R|[CD]r)\b"  # which side is negative depends on whose account it is
-    after = rf"(?: {{0,2}}{unit})?(?:(?P<close> ?\))|(?P<minus>(?<![%\p{{L}}])-(?![\w\p{{Sc}}-])|{credit}))?"
+    dash = r"(?<![%\p{L}])-(?![\w\p{Sc}-])"
+    after = rf"(?: {{0,2}}{unit})?(?:(?P<close> {{0,2}}\))|(?P<minus>{dash}|{credit}))?"
     return regex.compile(before, currencies=currencies(locale)), regex.compile(
         after, currencies=currencies(locale)
     )

@@ -50,8 +50,13 @@ def times_in(source: str, text: str, locale: str | None) -> list[Clock]:
     named = (Clock(each.span(), each.span(), time(_NAMED[each[0]])) for each in _NAMED_TIME.finditer(text))
     found = sorted([*_clocks(text, locale), *named], key=lambda each: each.span)
     for at, clock in enumerate(found):
-        if not clock.is_plain_number and (zone := zone_beside(source, text, *clock.span, locale)):
+        if clock.is_plain_number:
+            continue
+        if zone := zone_beside(source, text, *clock.span, locale):
             found[at] = clock._replace(span=zone[:2], zones=zone.meanings)
+        elif clock.period and (zone := zone_beside(source, text, *clock.digits, locale)):
+            # A zone's name may begin like a part of the day, as with the Irish `am`.
+            found[at] = clock._replace(span=zone[:2], period=None, zones=zone.meanings)
     for at in range(len(found) - 1):
         is_taken = at > 0 and found[at - 1].opens_range
         if not is_taken and _RANGE.fullmatch(text, found[at].span[1], found[at + 1].span[0]):

@@ -53,7 +53,8 @@ def _patterns(locale: str | None) -> tuple[regex.Pattern[str], regex.Pattern[str
         "names": list(_by_name(locale)),
         "greenwich": ["utc", "gmt", "ut", greenwich or "gmt"],
     }
-    named = rf"(?<!{LETTER})(?:\L<greenwich> {{0,2}}{_SIZE}|(?P<name>\L<names>)(?!{LETTER}))"
+    name = rf"(?P<name>\L<names>)(?!{LETTER}|(?<=-) ?\d)"  # some locales write UTC as a dash
+    named = rf"(?<!{LETTER})(?:\L<greenwich> {{0,2}}{_SIZE}|{name})"
     # With no name, a minus sign may be a range's dash, so it takes seconds or a space before it.
     bare = rf"(?:(?=\+\d\d)|(?<=[ (\[])(?=-\d\d:?\d\d)|(?<=\d:\d\d:\d\d[.\d]*|t\d\d:\d\d)(?=-\d\d)){_SIZE}"
     after = rf"[ ,.]{{0,3}}(?:[(\[] ?(?:{named}|{bare}) ?[)\]]|{named}|{bare})|z(?!{LETTER})"

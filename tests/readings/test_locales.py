@@ -15,7 +15,7 @@ from schemadecode.readings.source import Readings
 
 NOT_CLAIMED = ("nnh", "nus", "tok")  # see docs/extraction.md
 CLAIMED = sorted(each for each in localedata.locale_identifiers() if each.split("_")[0] not in NOT_CLAIMED)
-COMMON = "en_US en_IN de_CH fr_CA sv_SE da hu lv tr ru ar_EG he fa hi th ja ko zh_CN zh_TW vi"
+COMMON = "en_US en_IN de_CH fr_CA sv_SE da hu lv tr ru ar_EG he fa hi th ja ko zh_CN zh_TW vi ga es_PA ks"
 LOCALES = [*COMMON.split(), *random.Random(0).sample(CLAIMED, 12)]
 WIDTHS = ("short", "medium", "long", "full")
 ZONES = ("America/New_York", "Europe/Berlin", "Asia/Tokyo", "Australia/Sydney", "UTC")
