@@ -21,7 +21,7 @@ from bench_grounding import scored, timed
 
 from schemadecode import Engine, extract, fit
 from schemadecode.fitted.folder import read_fitted
-from schemadecode.fitted.promise import LEVEL, Checked, Thresholds, threshold
+from schemadecode.fitted.promise import LEVEL, Checked, Threshold, Thresholds, surest
 from schemadecode.schema.comparison import leaf_verdicts, verdicts
 from schemadecode.settings.defaults import DEFAULT_MODEL
 
@@ -72,11 +72,15 @@ def promise(
         draws, broken = random.Random(0), 0
         for _ in range(SPLITS):
             # All the scored rows stand for the documents to come, and a sample of them for the labelled ones.
-            sample = draws.choices(documents, k=len(documents) // 2)
-            own = [each._replace(document=at) for at, document in enumerate(sample) for each in document]
-            broken += passing(values, threshold(own, max_error))["error"] > max_error
-        own_rates = passing(values, Thresholds.of(fitted.checked, max_error).present)
+            tested, planning = (sample(draws, documents, len(documents) // parts) for parts in (2, 4))
+            broken += passing(values, Thresholds.of(tested, planning, max_error).present)["error"] > max_error
+        own_rates = passing(values, Thresholds.of(fitted.checked, fitted.planning, max_error).present)
         yield {"max_error": max_error, **own_rates, "broken": broken / SPLITS, "allowed": round(1 - LEVEL, 2)}
+
+
+def sample(draws: random.Random, documents: list[list[Checked]], count: int) -> tuple[Checked, ...]:
+    drawn = enumerate(draws.choices(documents, k=count))
+    return tuple(each._replace(document=at) for at, document in drawn for each in document)
 
 
 def present_values(index: int, case: Row) -> Iterator[Checked]:
@@ -86,8 +90,12 @@ def present_values(index: int, case: Row) -> Iterator[Checked]:
             yield Checked(index, case["confidence"][pointer], is_right, True)
 
 
-def passing(values: list[Checked], least: float) -> Row:
-    wrong = [not each.is_right for each in values if each.confidence >= least]
+def passing(values: list[Checked], threshold: Threshold) -> Row:
+    wrong = [
+        not each.is_right
+        for each in surest(values, threshold.most)
+        if each.confidence >= threshold.confidence
+    ]
     return {
         "pass": round(len(wrong) / max(len(values), 1), 3),
         "error": round(sum(wrong) / max(len(wrong), 1), 3),

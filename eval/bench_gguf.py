@@ -42,9 +42,10 @@ class Job(NamedTuple):
 
 def ours(engine: Engine, job: Job) -> Run:
     settings = {"instruction": INSTRUCTION, "examples": job.examples, "max_tokens": MAX_TOKENS}
+    settings |= {"grounded": False, "show_schema": False, "progress": False}  # as the peer has it
 
     def run(rows: list[Row]) -> list[str]:
-        done = extract(rows, schema=job.schema, model=engine, show_schema=False, progress=False, **settings)
+        done = extract(rows, schema=job.schema, model=engine, **settings)
         return [json.dumps(row["value"]) for row in done.to_rows()]
 
     return run

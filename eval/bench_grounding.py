@@ -38,7 +38,8 @@ from schemadecode.text.passages import flattened
 
 Row = dict[str, Any]
 ARMS: dict[str, Row] = {
-    "plain": {},
+    "defaults": {"penalty": None},
+    "plain": {"grounded": False},
     "quotes": {"grounded": True, "allowance": False},
     "grounded": {"grounded": True, "confidence": True},
     "schema-shown": {"grounded": True, "show_schema": True},
@@ -91,7 +92,7 @@ def accuracy(given: argparse.Namespace) -> Iterator[Row]:
     for name in given.sets:
         rows, settings = labelled(given, name)
         for arm in given.arms:
-            figures, cases = scored(engine, rows, **settings, **ARMS[arm])
+            figures, cases = scored(engine, rows, **settings | ARMS[arm])
             if given.keep:
                 lines = "".join(json.dumps(case) + "\n" for case in cases)
                 (given.keep / f"{name}.{arm}.{given.examples}.jsonl").write_text(lines, "utf-8")
@@ -248,7 +249,7 @@ def main() -> None:
     parser.add_argument(
         "--sets", nargs="+", default=["weather", "music", "playlists", "restaurants", "entities"]
     )
-    parser.add_argument("--arms", nargs="+", choices=ARMS, default=list(ARMS)[:3])
+    parser.add_argument("--arms", nargs="+", choices=ARMS, default=["defaults", "plain", "grounded"])
     parser.add_argument("--examples", type=int, default=4)
     parser.add_argument("--penalty", type=float, default=1.3)
     parser.add_argument("--rows", type=int, default=200)

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
-ARMS: dict[str, dict[str, Any]] = {"plain": {}, "grounded": {"grounded": True}}
+ARMS: dict[str, dict[str, Any]] = {"plain": {"grounded": False}, "grounded": {"grounded": True}}
 
 
 class Timed:

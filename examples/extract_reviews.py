@@ -25,8 +25,6 @@ summary = extract(
     schema=Review,
     examples=HERE / "worked.jsonl",
     output="reviews.out.jsonl",
-    penalty=1.3,
-    max_tokens=64,
     confidence=True,
 )
 print(summary)
