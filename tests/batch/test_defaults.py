@@ -48,7 +48,7 @@ def test_numbers_and_dates_are_read_and_undeclared_keys_are_left_out(undecided):
     assert [source[slice(*span)] for span in row["spans"].values()] == ["28 October 2025", "4,620.47"]
 
 
-@pytest.mark.parametrize("summary", [SUMMARY, "The crate came too late and was broken.", "Unhappy"])
+@pytest.mark.parametrize("summary", [SUMMARY, "The crate came too late and was broken.", "Unhappy", "rat"])
 @pytest.mark.parametrize("settings", [{}, {"allowance": False}, {"temperature": 0.1}, {"penalty": 1.3}])
 def test_with_no_examples_text_prefers_the_source_and_may_be_composed(wanting, summary, settings):
     value = {"city": "Malmö", "summary": summary}

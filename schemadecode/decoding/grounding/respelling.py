@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from ...grammar.matcher.position import Phase, Position
-from ...text.passages import Passage, flattened
+from ...text.passages import Passage, Passages
 from ...text.regex import NOTHING, Regex
 from ...text.spelling import spell
 
@@ -25,8 +25,8 @@ def _folded(text: str) -> str:
 
 
 def is_respelling(text: str, source: str) -> bool:
-    """Whether the source has the text, in some spelling."""
-    return bool(text) and _folded(text) in _folded.__wrapped__(flattened(source))
+    """Whether the source has the text as whole words, in some spelling."""
+    return bool(text) and bool(Passages(_folded.__wrapped__(source)).spans(_folded(text)))
 
 
 def respelled(position: Position, piece: bytes) -> bytes | None:
