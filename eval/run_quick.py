@@ -41,6 +41,7 @@ QUICK = {
     "bench_sweep": "--model MODEL --rows 2 --orders 1 --topics 1 --max-tokens 64 --terms presence",
     "bench_tools": "--model MODEL --clients 1",
     "check_closing": "",
+    "check_decoder": "--model MODEL --rows 2",
     "check_server": "--requests 16 --most-growth 1",
     "conformance": "",
     "fit_scorer": "--model MODEL --skip 0 --rows 2 --examples 1",
