@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ctypes
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache
 from itertools import accumulate
 from typing import NamedTuple
@@ -62,8 +63,10 @@ def _gnu_openmp_pause() -> Callable[[int], int] | None:
         return None
 
 
-def upload(arrays: Sequence[np.ndarray], device: torch.device) -> list[torch.Tensor]:
-    """The arrays as tensors on a device, in one transfer."""
+def upload(
+    arrays: Sequence[np.ndarray], device: torch.device, into: torch.Tensor | None = None
+) -> list[torch.Tensor]:
+    """The arrays as tensors on a device, in one transfer. They lie in the bytes of `into`, if it is given."""
     tensors = [torch.from_numpy(np.ascontiguousarray(array)) for array in arrays]
     if device.type == "cpu":
         return tensors
@@ -73,7 +76,11 @@ def upload(arrays: Sequence[np.ndarray], device: torch.device) -> list[torch.Ten
     staged = torch.empty(starts[-1], dtype=torch.uint8, pin_memory=is_cuda)
     for array, start in zip(arrays, starts, strict=False):
         staged.numpy()[start : start + array.nbytes] = array.ravel().view(np.uint8)
-    sent = staged.to(device, non_blocking=is_cuda)
+    sent = (
+        staged.to(device, non_blocking=is_cuda)
+        if into is None
+        else into[: len(staged)].copy_(staged, is_cuda)
+    )
     return [
         sent[start : start + tensor.nbytes].view(tensor.dtype).view(tensor.shape)
         for tensor, start in zip(tensors, starts, strict=False)
@@ -83,7 +90,8 @@ def upload(arrays: Sequence[np.ndarray], device: torch.device) -> list[torch.Ten
 def spare_memory(device: torch.device) -> int:
     """The bytes that a cache may take."""
     if device.type == "cuda":
-        return int(0.8 * torch.cuda.mem_get_info(device)[0])
+        unused = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return int(0.8 * (torch.cuda.mem_get_info(device)[0] + unused))
     return psutil.virtual_memory().available // 2
 
 
@@ -93,6 +101,28 @@ def is_out_of_memory(error: BaseException) -> bool:
     # The allocators of the CPU and of MPS raise a plain RuntimeError.
     signs = ("out of memory", "allocate memory", "not enough memory", "invalid buffer size")
     return isinstance(error, RuntimeError) and any(sign in str(error).lower() for sign in signs)
+
+
+def fault_of(device: torch.device) -> str | None:
+    """After a kernel has failed, CUDA refuses all work until the process ends. Asking does not wait."""
+    try:
+        if device.type == "cuda":
+            torch.cuda.default_stream(device).query()
+    except RuntimeError as error:
+        return str(error).partition("\n")[0]
+    return None
+
+
+@contextmanager
+def without_cudnn_attention() -> Iterator[None]:
+    """Torch prefers it on recent cards, where it plans anew for each shape. Ours keep changing."""
+    was_enabled = torch.backends.cuda.cudnn_sdp_enabled()
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    try:
+        yield
+    finally:
+        if was_enabled:  # of two threads in here, the first puts it back
+            torch.backends.cuda.enable_cudnn_sdp(True)
 
 
 def free_cached_memory() -> None:

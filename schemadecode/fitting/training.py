@@ -19,7 +19,7 @@ from safetensors.torch import save as as_bytes
 from tqdm import tqdm
 
 from .. import storage
-from ..devices import capabilities, is_out_of_memory
+from ..devices import capabilities, is_out_of_memory, without_cudnn_attention
 from ..errors import ModelError
 from ..fitted.folder import ADAPTER_FILES
 from ..models.transformers.loading import load_module
@@ -129,6 +129,7 @@ def _in_its_precision(module: Any, device: torch.device) -> Iterator[None]:
     with (
         torch.autocast(device.type, torch.bfloat16, enabled=is_half, cache_enabled=False),
         disable_input_dtype_casting(module),
+        without_cudnn_attention(),
     ):
         yield
 

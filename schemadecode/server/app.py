@@ -16,6 +16,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from ..devices import fault_of
 from ..engine import AsyncEngine, runtime_of
 from .completions import Completions, error_response
 from .config import Config
@@ -24,7 +25,7 @@ from .metrics import Metrics
 
 
 def create_app(engine: AsyncEngine, config: Config) -> Starlette:
-    metrics = Metrics()
+    metrics, device = Metrics(), runtime_of(engine).model.device
     card = {
         "id": config.served_name,
         "object": "model",
@@ -42,6 +43,9 @@ def create_app(engine: AsyncEngine, config: Config) -> Starlette:
         return JSONResponse(card)
 
     async def health(request: Request) -> Response:
+        if fault := fault_of(device):
+            message = f"the GPU has failed, so restart the server: {fault}"
+            return JSONResponse({"status": "failed", "message": message}, 503)
         return JSONResponse({"status": "ok"})
 
     async def report(request: Request) -> Response:

@@ -159,6 +159,13 @@ def test_the_key_guards_all_but_health(serve, engine):
         assert client.chat.completions.create(model="tiny", messages=HELLO, max_tokens=1).choices
 
 
+def test_health_says_when_the_gpu_has_failed(live, monkeypatch):
+    monkeypatch.setattr("schemadecode.server.app.fault_of", lambda _: "CUDA error: an illegal memory access")
+    reply = live.http.get(f"{live.root}/health")
+    assert (reply.status_code, reply.json()["status"]) == (503, "failed")
+    assert "restart the server: CUDA error" in reply.json()["message"]
+
+
 def test_a_large_body_gets_413_with_or_without_a_length(serve, engine):
     server = serve(engine, max_body_bytes=1000)
     assert "1,000 bytes" in refusal(server.post(user="x" * 1000), 413)["message"]

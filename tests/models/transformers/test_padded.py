@@ -56,3 +56,13 @@ def test_a_model_whose_cache_is_wrong(tokenizer):
     model.get_input_embeddings().register_forward_hook(spoil_cached_steps)
     check_each_token_is_the_models_own(model, tokenizer)
     assert path_for(model).name == "uncached"
+
+
+def test_cudnns_attention_is_off_for_a_pass_alone(tokenizer):
+    model, seen = make_model(tokenizer, "bloom"), []
+    model.lm_head.register_forward_hook(lambda *_: seen.append(torch.backends.cuda.cudnn_sdp_enabled()))
+    engine = Engine((model, tokenizer))
+    seen.clear()  # of the passes that chose its path
+    engine.generate(bool)
+    assert set(seen) == {False}
+    assert torch.backends.cuda.cudnn_sdp_enabled()

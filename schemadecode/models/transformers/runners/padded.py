@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ....devices import upload
+from ....devices import upload, without_cudnn_attention
 from ...protocol import Feed, Traits
 from ..copies import private_copy
 from ..facts import input_device, layer_kinds, short_length
@@ -40,6 +40,7 @@ class PaddedRunner:
         self._cohorts: dict[int, _Cohort] = {}  # by sequence
         self.traits = Traits(is_lockstep=True, short_length=short_length(module))
 
+    @without_cudnn_attention()
     def forward(self, feeds: Sequence[Feed]) -> torch.Tensor:
         going: dict[_Cohort | None, list[Feed]] = {}
         for feed in feeds:
