@@ -115,7 +115,7 @@ def median_milliseconds(
 
 
 def measure(
-    case: Case, stock: Stock, device: torch.device, dtype: torch.dtype, rounds: int
+    case: Case, stock: Stock, kernel_name: str, device: torch.device, dtype: torch.dtype, rounds: int
 ) -> dict[str, Any]:
     rng = np.random.default_rng(0)
     values, mask, history = make_inputs(case, rng)
@@ -130,7 +130,7 @@ def measure(
             [Ask(*each) for each in zip(range(case.rows), masks, rows, strict=True)], logits, kernel
         )
 
-    masks, kernel = list(mask.view(np.uint8)), load_kernel(choose_kernel(device).name)
+    masks, kernel = list(mask.view(np.uint8)), load_kernel(kernel_name)
     chain = stock.chain(case, torch.from_numpy(history).to(device), torch.from_numpy(mask).to(device))
     peer_logits, read_logits = (
         logits.clone(),
@@ -164,14 +164,16 @@ def main() -> None:
     torch.set_num_threads(arguments.threads)
     device, stock = torch.device(arguments.device), Stock()
     sized = [replace(case, vocabulary=arguments.vocabulary) for case in CASES]
+    kernel = choose_kernel(device, "auto", arguments.vocabulary, arguments.dtype).name
     cases = [
-        measure(case, stock, device, getattr(torch, arguments.dtype), arguments.rounds) for case in sized
+        measure(case, stock, kernel, device, getattr(torch, arguments.dtype), arguments.rounds)
+        for case in sized
     ]
     report = {
         "greedy_ratio": cases[0]["ratio"],
         "sampled_ratio": cases[1]["ratio"],
         "device": torch.cuda.get_device_name(device) if device.type == "cuda" else platform.machine(),
-        "kernel": choose_kernel(device).name,
+        "kernel": kernel,
         "dtype": arguments.dtype,
         "threads": arguments.threads,
         "skipped_peers": stock.skipped,

@@ -66,11 +66,11 @@ def _read_block(logits, mask, tokens, first, last, width, block, BLOCK: tl.const
 
 
 @triton.jit
-def scan(logits, stride, width, reads, mask, starts, tokens, settings, stats, BLOCK: tl.constexpr):
+def scan(logits, width, reads, mask, starts, tokens, settings, stats, BLOCK: tl.constexpr):
     block, row = tl.program_id(0), tl.program_id(1).to(tl.int64)
     first, last = tl.load(starts + row), tl.load(starts + row + 1)
     row_mask = mask + row * tl.cdiv(width, 32)
-    logits += tl.load(reads + row).to(tl.int64) * stride
+    logits += tl.load(reads + row).to(tl.int64) * width
     values, raw, _, _ = _read_block(logits, row_mask, tokens, first, last, width, block, BLOCK)
     top = tl.max(values)
     values -= tl.where(top > _NOTHING, top, 0.0)
@@ -186,11 +186,11 @@ def _draw(row, settings, peaks, masses, best, scale, BLOCK: tl.constexpr):
 
 @triton.jit
 def settle(
-    logits, stride, width, reads, mask, starts, tokens, terms, settings, stats, scores, values,
+    logits, width, reads, mask, starts, tokens, terms, settings, stats, scores, values,
     BLOCK: tl.constexpr, BLOCKS: tl.constexpr,
 ):  # fmt: skip
     index = tl.program_id(0).to(tl.int64)
-    logits += tl.load(reads + index).to(tl.int64) * stride
+    logits += tl.load(reads + index).to(tl.int64) * width
     out, listed = values + index * _COLUMNS, values + tl.num_programs(0) * _COLUMNS
     mask += index * tl.cdiv(width, 32)
     settings += index * 6
@@ -268,14 +268,13 @@ def settle(
 
 
 def choose(logits: torch.Tensor, step: Step, block: int = BLOCK) -> Choice:
-    if logits.stride(1) != 1:
-        logits = logits.contiguous()
+    logits = logits.contiguous()  # so that the width and the dtype alone decide what is compiled
     rows, width, device = len(step.rows), logits.shape[1], logits.device
     blocks = triton.cdiv(width, block)
     stats = torch.empty(rows, blocks, _STATS.value, dtype=torch.float32, device=device)
     scores = torch.empty(len(step.tokens), dtype=torch.float32, device=device)
     values = torch.empty(rows * layout.COLUMNS + 2 * len(scores), dtype=torch.float32, device=device)
-    shared = logits, logits.stride(0), width, step.rows, step.mask, step.starts, step.tokens
+    shared = logits, width, step.rows, step.mask, step.starts, step.tokens
     with torch.cuda.device_of(logits):
         scan[blocks, rows](*shared, step.settings, stats, block)
         settle[rows,](

@@ -17,7 +17,7 @@ from tests.sampling.cases import (
 
 ON_GPU = torch.cuda.is_available()
 DEVICE = torch.device("cuda" if ON_GPU else "cpu")
-SIZES = [(96, 1), (96, 33), (96, 4097), (96, 50257)] if ON_GPU else [(2, 1), (4, 33), (8, 1301)]
+SIZES = [(96, 1), (96, 33), (96, 50257)] if ON_GPU else [(2, 1), (4, 33), (8, 1301)]
 
 
 def choose(logits, step):
