@@ -42,6 +42,7 @@ Tag = TypeVar("Tag")
 
 # With no `cache_tokens`, a request this long always fits, and this many blocks outlive their requests.
 _LEAST_CACHE_TOKENS, _IDLE_BLOCKS = 32_768, 256
+_CARD_CACHE_TOKENS = 2**17  # a batch of 64 with 2,048 each
 _MOST_FOR_EXAMPLES = 0.8  # of the context
 _USUAL_TOKEN_LENGTH = 6  # characters, at most
 _TURN_TOKENS = 16  # more than a template puts round a message
@@ -74,10 +75,13 @@ class Runtime:
     ) -> None:
         self.fitted = fitted
         self.model, self.vocabulary = model, model.vocabulary
-        self.kernel = choose_kernel(model.device, kernel)
+        self.kernel = choose_kernel(model.device, kernel, self.vocabulary.size, model.precision)
+        self._choose = load_kernel(self.kernel.name, may_fall_back=kernel == "auto")
         self._most_idle = _IDLE_BLOCKS if cache_tokens is None else None
         if cache_tokens is None:
             affordable = spare_memory(model.device) // model.token_bytes
+            if model.device.type == "cuda":  # it is allocated whole there, so it must leave room for others
+                affordable = int(min(affordable // 2, max(_CARD_CACHE_TOKENS, model.context)))
             cache_tokens = max(affordable, int(min(model.context, _LEAST_CACHE_TOKENS)))
         check("cache_tokens", cache_tokens, Count)
         self.cache_tokens = cache_tokens
@@ -222,8 +226,8 @@ class Runtime:
     def _new_loop(self, new_runner: Callable[[], Runner]) -> Loop:
         # The loop holds no reference to this object, so dropping an engine frees its model at once.
         sizes = self.vocabulary.size, self.cache_tokens, self._most_idle
-        kernel, drafter = load_kernel(self.kernel.name), Drafter(self.vocabulary)
-        return Loop(partial(Scheduler, new_runner, kernel, *sizes, drafter), self.model.version)
+        drafter = Drafter(self.vocabulary)
+        return Loop(partial(Scheduler, new_runner, self._choose, *sizes, drafter), self.model.version)
 
 
 _lessons = lru_cache(16)(Lessons)

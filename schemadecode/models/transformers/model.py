@@ -102,8 +102,11 @@ def _state(part: Any) -> Hashable:
     own = vars(part)
     weights = [each for each in part._parameters.values() if each is not None and not each.is_meta]
     marks = [(id(each), each.dtype, each.device, each.is_inference() or each._version) for each in weights]
+    # A CUDA graph holds addresses, which a move there and back changes.
+    addresses = [each.data_ptr() for each in weights if each.is_cuda and type(each) is torch.nn.Parameter]
     adapters = str(own.get("_active_adapter")), own.get("_disable_adapters")
     # A write through `.data` leaves no mark, and would leave a packed copy behind.
     matrix = matrix_of(part)
     sample = None if matrix is None else hash(tuple(matrix.diagonal()[:64].tolist()))
-    return *marks, sample, *adapters, *part._forward_hooks, *part._forward_pre_hooks, id(own.get("forward"))
+    hooks = *part._forward_hooks, *part._forward_pre_hooks, id(own.get("forward"))
+    return *marks, *addresses, sample, *adapters, *hooks

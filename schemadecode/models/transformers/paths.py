@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import importlib.util
 import logging
+import math
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -13,8 +15,10 @@ import torch
 from ...devices import Path
 from ..protocol import Feed, Runner
 from .attention.interface import UnsupportedModelError
-from .attention.varlen import VarlenAttention
-from .facts import input_device, is_dispatched, layer_kinds, token_bytes
+from .attention.paged import PagedAttention
+from .facts import has_hooks, input_device, is_dispatched, layer_kinds, short_length, token_bytes
+from .runners.captured import CapturedRunner
+from .runners.graphs import waits_for_device
 from .runners.mixers import mixers_of
 from .runners.packed import PackedRunner
 from .runners.padded import PaddedRunner
@@ -29,7 +33,8 @@ RUNNERS: dict[str, Callable[[Any, int], Runner]] = {
     "unpadded": lambda module, _: PaddedRunner(module, pads=False),
     "padded": lambda module, _: PaddedRunner(module),
     "tiled": PackedRunner,
-    "varlen": lambda module, cache_tokens: PackedRunner(module, cache_tokens, VarlenAttention),
+    "triton": lambda module, cache_tokens: PackedRunner(module, cache_tokens, PagedAttention),
+    "captured": CapturedRunner,
 }
 
 
@@ -41,26 +46,28 @@ _paths: WeakKeyDictionary[Any, dict[Any, Path]] = WeakKeyDictionary()
 
 
 def path_for(module: Any) -> Path:
-    known, key = _paths.setdefault(module, {}), (input_device(module), next(module.parameters()).dtype)
+    device = input_device(module)
+    key = device, next(module.parameters()).dtype, is_card(device) and has_hooks(module)
+    known = _paths.setdefault(module, {})
     if key not in known:
         with torch.inference_mode():
             known[key] = path = _choose(module)
-        if path.name != ("varlen" if key[0].type == "cuda" or has_flash_attention(*key) else "tiled"):
+        if path.name != ("captured" if is_card(device) else "tiled"):
             _log.warning("This model runs on the much slower %s path, since %s", path.name, path.reason)
     return known[key]
 
 
 def cache_bytes(module: Any, path: Path) -> int:
     """What one token takes."""
-    if path.name not in ("tiled", "varlen"):
+    if path.name not in ("tiled", "triton", "captured"):
         return token_bytes(module)
     runner = PackedRunner(module, TRIAL_TOKENS)
     runner.forward([Feed(0, [11], 0, 1, [0], (0,))])
     return runner.pool.token_bytes
 
 
-def has_flash_attention(device: torch.device, dtype: torch.dtype) -> bool:
-    return device.type == "cuda" and dtype in (torch.float16, torch.bfloat16)
+def is_card(device: torch.device) -> bool:
+    return device.type == "cuda"
 
 
 def _choose(module: Any) -> Path:
@@ -68,20 +75,30 @@ def _choose(module: Any) -> Path:
         _check_tiled(module)
     except Exception as error:  # an unfamiliar model can fail in any way
         return _choose_lockstep(module, error)
-    if not has_flash_attention(input_device(module), next(module.parameters()).dtype):
-        return Path(
-            "tiled", "varlen needs CUDA and half precision; tiled agrees with the model's own attention"
-        )
+    if not is_card(input_device(module)):
+        return Path("tiled", "it agrees with the model's own attention")
+    if not importlib.util.find_spec("triton"):
+        return Path("tiled", "Triton is not installed; it comes with the extra `gpu`")
     try:
-        compare(
-            module,
-            RUNNERS["varlen"](module, TRIAL_TOKENS),
-            trial(PackedRunner(module, TRIAL_TOKENS), 300),
-            300,
-        )
-    except Exception as error:  # so can an old card, or an old torch
-        return _fall_back("tiled", "variable-length Flash Attention", error)
-    return Path("varlen", "it agrees with the tiled attention, and that with the model's own")
+        eager = RUNNERS["triton"](module, TRIAL_TOKENS)
+        compare(module, eager, trial(PackedRunner(module, TRIAL_TOKENS), 100), 100)
+    except Exception as error:  # so can an old card, or Triton with no C compiler
+        return _fall_back("tiled", "the attention in Triton", error)
+    try:
+        _check_captured(module, eager)
+    except Exception as error:
+        return _fall_back("triton", "CUDA graphs", error)
+    return Path("captured", "CUDA graphs with the attention in Triton agree with the model's own passes")
+
+
+def _check_captured(module: Any, eager: Runner) -> None:
+    if has_hooks(module) or mixers_of(module) or short_length(module) < math.inf:
+        raise UnsupportedModelError("the model has hooks, layers with a state, or LongRoPE")
+    if waits_for_device(lambda: trial(eager, 100)):
+        raise UnsupportedModelError("the model's layers wait for the device")
+    runner = CapturedRunner(module, TRIAL_TOKENS)
+    trial(runner, 70)  # records the graphs, which must then serve other inputs
+    compare(module, runner, trial(eager, 100), 100)
 
 
 def _choose_lockstep(module: Any, unpackable: Exception) -> Path:
@@ -104,8 +121,7 @@ def cause_of(error: Exception) -> str:
 
 
 def _fall_back(name: str, wanted: str, error: Exception) -> Path:
-    path = Path(name, f"{wanted} cannot be used: {cause_of(error)}", isinstance(error, MismatchError))
-    return path
+    return Path(name, f"{wanted} cannot be used: {cause_of(error)}", isinstance(error, MismatchError))
 
 
 def _check_tiled(module: Any) -> None:

@@ -7,18 +7,16 @@ import transformers
 
 from schemadecode import Engine, GenerationError, Penalty
 from schemadecode.devices import Path
-from schemadecode.models.transformers import builds, paths
+from schemadecode.models.transformers import builds
 from schemadecode.models.transformers import model as transformers_model
 from schemadecode.models.transformers.attention import tiles
 from schemadecode.models.transformers.paths import path_for
 from schemadecode.models.transformers.runners.packed import PackedRunner
-from tests.models.transformers.marks import needs_varlen
 from tests.samples import PARCEL, TEXT
 from tests.tiny import make_model
 
 PROMPTS = [f"{'the cat sat on the mat, ' * (number % 4)}crate {number}" for number in range(7)]
 SETTINGS = {"penalty": Penalty(1.3, frequency=0.2, count_prompt=True), "max_tokens": 44}
-VARLEN_ATTN = "torch.nn.attention.varlen.varlen_attn"
 
 
 def tokens(model, tokenizer, prompts=PROMPTS, cache_tokens=None, **settings):
@@ -64,59 +62,6 @@ def test_small_tiles_and_the_attention_of_other_devices_give_the_same(model, tok
     monkeypatch.setattr(tiles, "_MOST_SCORES", 4000)
     monkeypatch.setattr(tiles, "_MOST_KEYS", 100)
     assert tokens(model, tokenizer) == expected
-
-
-def flash_stand_in(query, key, value, query_starts, key_starts, most_queries, most_keys, **options):
-    """What `varlen_attn` documents for a paged cache, with causal masks aligned at the last key."""
-    table, lengths, (left, right) = options["block_table"], options["seqused_k"], options["window_size"]
-    assert {each.dtype for each in (table, lengths, query_starts, key_starts)} == {torch.int32}
-    assert (key.shape[1] % 256, key.stride(-1), value.stride(-1), options["enable_gqa"]) == (0, 1, 1, True)
-    assert (most_queries, most_keys) == (query_starts.diff().max(), lengths.max())
-    outputs = []
-    for row, length in enumerate(lengths.tolist()):
-        own = query[query_starts[row] : query_starts[row + 1]]
-        keys, values = (each[table[row]].flatten(0, 1)[:length].transpose(0, 1) for each in (key, value))
-        distance = torch.arange(length - len(own), length)[:, None] - torch.arange(length)
-        visible = ((distance >= -right) | (right < 0)) & ((distance <= left) | (left < 0))
-        output = torch.nn.functional.scaled_dot_product_attention(
-            own.transpose(0, 1), keys, values, visible, scale=options["scale"], enable_gqa=True
-        )
-        outputs.append(output.transpose(0, 1))
-    return torch.cat(outputs)
-
-
-@pytest.mark.slow
-@needs_varlen
-@pytest.mark.parametrize("family", ["llama", "mistral"])
-def test_the_path_for_cuda_gives_the_same_on_a_stand_in(tokenizer, family, monkeypatch):
-    expected = tokens(make_model(tokenizer, family), tokenizer)
-    monkeypatch.setattr(paths, "has_flash_attention", lambda *_: True)
-    monkeypatch.setattr(VARLEN_ATTN, flash_stand_in)
-    model = make_model(tokenizer, family)
-    assert path_for(model).name == "varlen"
-    assert tokens(model, tokenizer, batch_size=4) == expected
-
-
-@needs_varlen
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-def test_flash_attention_passes_its_check_on_a_gpu(tokenizer):
-    model = make_model(tokenizer, hidden_size=256, head_dim=64, initializer_range=0.05).to(
-        "cuda", torch.float16
-    )
-    assert path_for(model).name == "varlen"
-    assert len(tokens(model, tokenizer)) == len(PROMPTS)
-
-
-@pytest.mark.parametrize(
-    "is_wrong", [pytest.param(True, marks=needs_varlen), False], ids=["wrong", "missing"]
-)
-def test_a_fast_path_that_fails_its_check_is_dropped(tokenizer, is_wrong, monkeypatch, caplog):
-    monkeypatch.setattr(paths, "has_flash_attention", lambda *_: True)
-    if is_wrong:
-        monkeypatch.setattr(VARLEN_ATTN, lambda query, *_, **__: query)
-    path = path_for(make_model(tokenizer))
-    assert (path.name, path.is_mismatch) == ("tiled", is_wrong)
-    assert "Flash Attention cannot be used" in caplog.text
 
 
 @pytest.mark.slow

@@ -14,6 +14,7 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from schemadecode.models.protocol import Feed
+from schemadecode.models.transformers.attention.paged import PagedAttention
 from schemadecode.models.transformers.paths import RUNNERS
 from schemadecode.models.transformers.runners import packed
 from schemadecode.sampling import picks
@@ -50,7 +51,7 @@ class Launches(TorchDispatchMode):
 
     def __init__(self):
         super().__init__()
-        self.counts, self.arguments = Counter(), {}
+        self.counts = Counter()
 
     def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
         result, name = operation(*args, **(kwargs or {})), operation.overloadpacket.__name__
@@ -58,7 +59,6 @@ class Launches(TorchDispatchMode):
             name += "_cpu"
         if not operation.is_view and operation.namespace != "prim" and "empty" not in name:
             self.counts[name] += 1
-            self.arguments[name] = args
         return result
 
     def upload(self, arrays, device):
@@ -68,7 +68,7 @@ class Launches(TorchDispatchMode):
         ]
 
 
-def launches_of(kind, rows, monkeypatch, family="qwen2", new_tokens=1, **settings):
+def launches_of(kind, rows, monkeypatch, family="qwen2", **settings):
     sizes = {"hidden_size": 256, "intermediate_size": 64, "num_hidden_layers": 2, "vocab_size": 1000}
     config = transformers.AutoConfig.for_model(
         family, num_attention_heads=4, num_key_value_heads=2, **sizes | settings
@@ -77,6 +77,8 @@ def launches_of(kind, rows, monkeypatch, family="qwen2", new_tokens=1, **setting
         model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).eval()
     launches, length = Launches(), 1100
     monkeypatch.setattr(packed, "upload", launches.upload)
+    monkeypatch.setattr(packed, "spare_memory", lambda _: 2**30)
+    monkeypatch.setattr(PagedAttention, "__call__", lambda _, query, *__: query.clone())
     with FakeTensorMode(allow_non_fake_inputs=True), torch.no_grad():
         for store in (store for part in model.modules() for store in (part._parameters, part._buffers)):
             tensors = {name: each for name, each in store.items() if each is not None}
@@ -87,9 +89,7 @@ def launches_of(kind, rows, monkeypatch, family="qwen2", new_tokens=1, **setting
                 }
             )
         runner = RUNNERS[kind](model, 10**6)
-        blocks = (
-            np.arange(rows * -(-(length + new_tokens) // runner.traits.block_size)).reshape(rows, -1).tolist()
-        )
+        blocks = np.arange(rows * -(-(length + 1) // runner.traits.block_size)).reshape(rows, -1).tolist()
 
         def feeds(start, stop):
             return [Feed(row, [row] * stop, start, stop, blocks[row], (stop - 1,)) for row in range(rows)]
@@ -97,7 +97,7 @@ def launches_of(kind, rows, monkeypatch, family="qwen2", new_tokens=1, **setting
         runner.forward(feeds(length - 1, length))
         launches.counts.clear()
         with launches:
-            logits = runner.forward(feeds(length, length + new_tokens))
+            logits = runner.forward(feeds(length, length + 1))
     assert logits.is_cuda and logits.shape == (rows, 1000)
     return launches
 
@@ -105,22 +105,16 @@ def launches_of(kind, rows, monkeypatch, family="qwen2", new_tokens=1, **setting
 @pytest.mark.parametrize(
     ("kind", "family", "settings"),
     [
-        ("varlen", "qwen2", {}),
+        ("triton", "qwen2", {}),
         ("tiled", "qwen2", {}),
         ("tiled", "gemma2", {}),
-        ("varlen", "lfm2", {"layer_types": ["conv", "full_attention"]}),
+        ("triton", "lfm2", {"layer_types": ["conv", "full_attention"]}),
     ],
 )
 def test_a_pass_costs_the_same_launches_for_any_number_of_rows(kind, family, settings, monkeypatch):
     few, many = (launches_of(kind, rows, monkeypatch, family, **settings).counts for rows in (2, 32))
     assert few == many
     assert (many["upload"], sum(many[name] for name in WAITS)) == (1, 0)
-
-
-@pytest.mark.parametrize(("new_tokens", "window"), [(1, [-1, -1]), (3, [-1, 0])])
-def test_single_tokens_ask_for_no_window_so_that_the_keys_are_split(new_tokens, window, monkeypatch):
-    arguments = launches_of("varlen", 2, monkeypatch, new_tokens=new_tokens).arguments["_varlen_attn"]
-    assert window in [each for each in arguments if isinstance(each, list)]
 
 
 def test_the_step_is_one_upload_one_kernel_and_one_wait(monkeypatch):

@@ -1,6 +1,5 @@
 """Sizes and operation counts. The meta device shows them at a real model's scale, with no memory."""
 
-import pytest
 import torch
 import transformers
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -10,10 +9,8 @@ from schemadecode import Engine
 from schemadecode.engine import runtime_of
 from schemadecode.models.protocol import Feed
 from schemadecode.models.transformers.attention.tiles import TiledAttention
-from schemadecode.models.transformers.attention.varlen import VarlenAttention
 from schemadecode.models.transformers.runners.packed import PackedRunner
 from schemadecode.scheduling.kv_cache import KVCache
-from tests.models.transformers.marks import needs_varlen
 from tests.tiny import make_model
 
 
@@ -31,8 +28,7 @@ class Operations(TorchDispatchMode):
         return result
 
 
-@pytest.mark.parametrize("kind", [TiledAttention, pytest.param(VarlenAttention, marks=needs_varlen)])
-def test_a_long_prompt_among_short_ones_at_the_size_of_llama_3_8b(kind):
+def test_a_long_prompt_among_short_ones_at_the_size_of_llama_3_8b():
     sizes = {"hidden_size": 4096, "intermediate_size": 14336, "vocab_size": 128256}
     # Every layer makes the same temporaries, so one will do.
     config = transformers.LlamaConfig(
@@ -40,7 +36,7 @@ def test_a_long_prompt_among_short_ones_at_the_size_of_llama_3_8b(kind):
     )
     with torch.device("meta"):
         model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
-    runner, cache = PackedRunner(model, 10**6, kind), KVCache(10**6, kind.block_size)
+    runner, cache = PackedRunner(model, 10**6), KVCache(10**6, TiledAttention.block_size)
     prompts = [[1] * 200 + [row + 2] * (3000 if row == 0 else 60) for row in range(64)]
     tables, passes = [], 0
 
@@ -63,7 +59,7 @@ def test_a_long_prompt_among_short_ones_at_the_size_of_llama_3_8b(kind):
     with Operations() as seen, torch.no_grad():
         tables.append(cache.match(prompts[0]))
         while tables[0].filled < len(prompts[0]):
-            runner.forward([feed(0, kind.step_tokens)])
+            runner.forward([feed(0, runner.traits.step_tokens)])
             passes += 1
         tables += map(cache.match, prompts[1:])
         runner.forward([feed(row, 300) for row in range(1, 64)])

@@ -28,10 +28,12 @@ class UnsupportedModelError(Exception):
 
 @dataclass
 class Pool:
-    """The keys and values of all blocks. It grows with the highest block in use, by an eighth at a time."""
+    """The keys and values of all blocks, and a spare one. It grows with the highest block in use."""
 
     block_size: int
     most_blocks: int
+    least_blocks: int = 0  # if set, it begins with so many, and doubles; otherwise it grows by eighths
+    spare: int = 0  # the last block, which no sequence holds
     layers: list[torch.Tensor] = field(default_factory=list)  # [slots, key heads, key dim + value dim]
     windows: set[int | None] = field(default_factory=set)
 
@@ -39,15 +41,31 @@ class Pool:
     def token_bytes(self) -> int:
         return sum(each.shape[1:].numel() * each.element_size() for each in self.layers)
 
-    def layer(self, index: int, like: torch.Tensor, blocks: int) -> torch.Tensor:
-        if index == len(self.layers):
-            self.layers.append(like.new_empty(0, *like.shape[1:]))
-        old = self.layers[index]
-        if len(old) < blocks * self.block_size:
-            blocks = max(blocks, min(blocks + blocks // 8 + 2, self.most_blocks))
-            self.layers[index] = old.new_empty(blocks * self.block_size, *old.shape[1:])
+    def hold(self, blocks: int) -> bool:
+        """Makes room for so many. Says whether the layers have moved."""
+        if blocks <= self.spare:
+            return False
+        ample = max(self.least_blocks, 2 * self.spare) if self.least_blocks else blocks + blocks // 8 + 2
+        self.spare = max(blocks, min(ample, self.most_blocks))
+        for index, old in enumerate(self.layers):
+            self.layers[index] = self._new_layer(old)
             self.layers[index][: len(old)] = old
+        return True
+
+    def layer(self, index: int, like: torch.Tensor) -> torch.Tensor:
+        if index == len(self.layers):
+            self.layers.append(self._new_layer(like))
         return self.layers[index]
+
+    def copy(self, pairs: torch.Tensor) -> None:
+        """Blocks [count, 2]: from, and to."""
+        sources, targets = pairs.unbind(1)
+        for layer in self.layers:
+            blocks = layer.view(self.spare + 1, -1)
+            blocks.index_copy_(0, targets, blocks.index_select(0, sources))
+
+    def _new_layer(self, like: torch.Tensor) -> torch.Tensor:
+        return like.new_empty((self.spare + 1) * self.block_size, *like.shape[1:])
 
 
 class Scoring(NamedTuple):
@@ -69,18 +87,14 @@ class Pass:
     """What the layers of one forward pass share."""
 
     pool: Pool
-    blocks: int  # one more than the highest block in use
     slots: torch.Tensor  # [tokens] where each token's key and value go
-    copies: torch.Tensor  # [2, count] slots to copy first: from, and to
     attend: Attend
     layer: int = 0
 
     def stored(self, fresh: torch.Tensor) -> torch.Tensor:
         """The next layer of the pool, with this pass's tokens in it."""
-        cache = self.pool.layer(self.layer, fresh, self.blocks)
+        cache = self.pool.layer(self.layer, fresh)
         self.layer += 1
-        if self.copies.numel():
-            cache.index_copy_(0, self.copies[1], cache.index_select(0, self.copies[0]))
         return cache.index_copy_(0, self.slots, fresh)
 
 

@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 import torch
 
-from ....devices import upload
+from ....devices import spare_memory, upload
 from ...protocol import Feed, Traits
 from ..attention import interface
 from ..attention.interface import Pass, Pool, UnsupportedModelError
+from ..attention.paged import PagedAttention
 from ..attention.tiles import TiledAttention
-from ..attention.varlen import VarlenAttention
 from ..copies import private_copy
-from ..facts import input_device, short_length
+from ..facts import input_device, short_length, token_bytes
 from .layout import lay_out
 from .mixers import Mixers, mixers_of
 
-Attention = type[TiledAttention] | type[VarlenAttention]
+Attention = type[TiledAttention] | type[PagedAttention]
 
 
 class PackedRunner:
@@ -35,19 +35,22 @@ class PackedRunner:
         self._mixers = Mixers(self._model, kind.block_size) if mixers_of(module) else None
         self._device, self._kind = input_device(module), kind
         self.pool = Pool(kind.block_size, -(-cache_tokens // kind.block_size))
+        if self._device.type == "cuda":  # the whole of it at once, if that fits
+            self.pool.least_blocks = spare_memory(self._device) // token_bytes(module) // kind.block_size + 1
         self.traits = Traits(kind.block_size, kind.step_tokens, short_length=short_length(module))
         if self._mixers:  # they cannot take back part of a pass
             self.traits = self.traits._replace(draft_tokens=0)
 
     def forward(self, feeds: Sequence[Feed]) -> torch.Tensor:
-        copies = self._copies(feeds)
+        size, borrowers = self.traits.block_size, [feed for feed in feeds if feed.borrowed is not None]
+        copies = np.array([(feed.borrowed, feed.blocks[feed.start // size]) for feed in borrowers], np.int64)
         is_long = np.array([len(feed.tokens) > self.traits.short_length for feed in feeds])
         if is_long.all() or not is_long.any():
             return self._run(feeds, copies)
         short, long = (
             [feeds[index] for index in np.flatnonzero(each).tolist()] for each in (~is_long, is_long)
         )
-        logits = torch.cat([self._run(short, copies), self._run(long, copies[:, :0])])
+        logits = torch.cat([self._run(short, copies), self._run(long, copies[:0])])
         rows = np.repeat(is_long, [len(feed.logits) for feed in feeds])
         return logits[rows.argsort(kind="stable").argsort().tolist()]
 
@@ -66,28 +69,19 @@ class PackedRunner:
         sent = upload([ids, positions, slots, wanted, copies, *attend.arrays, *planned], self._device)
         sent_ids, sent_positions, sent_slots, sent_wanted, sent_copies, *rest = sent
         attend.bind(rest[: len(attend.arrays)], sent_positions)
-        blocks = 1 + max(slots.max(), copies.max(initial=0)) // size
-        packed = Pass(self.pool, int(blocks), sent_slots, sent_copies, attend)
+        self.pool.hold(int(max(slots.max() // size, copies.max(initial=0))) + 1)
+        if len(copies):
+            self.pool.copy(sent_copies)
+        packed = Pass(self.pool, sent_slots, attend)
         if self._mixers:
             self._mixers.bind(rest[len(attend.arrays) :], packed)
-        output = self._model(
-            input_ids=sent_ids[None],
-            position_ids=sent_positions[None],
-            use_cache=False,
-            logits_to_keep=sent_wanted,
-            packed=packed,
-        )
+        return self._logits(sent_ids, sent_positions, sent_wanted, packed)
+
+    def _logits(
+        self, ids: torch.Tensor, positions: torch.Tensor, wanted: torch.Tensor, packed: Pass
+    ) -> torch.Tensor:
+        inputs = {"input_ids": ids[None], "position_ids": positions[None], "logits_to_keep": wanted}
+        output = self._model(**inputs, use_cache=False, packed=packed)
         if not self.pool.windows:
             raise UnsupportedModelError("it has an attention of its own")
         return output.logits[0]
-
-    def _copies(self, feeds: Sequence[Feed]) -> np.ndarray:
-        """Slots [2, count]: from, and to."""
-        size = self.traits.block_size
-        pairs = [
-            (feed.borrowed * size + offset, feed.blocks[feed.start // size] * size + offset)
-            for feed in feeds
-            if feed.borrowed is not None
-            for offset in range(feed.start % size)
-        ]
-        return np.array(pairs, np.int64).reshape(-1, 2).T

@@ -1,0 +1,114 @@
+"""The paths for CUDA, with stand-ins for the kernel and for graphs. tests/gpu has the real ones."""
+
+from pathlib import Path
+
+import pytest
+import torch
+
+from schemadecode.devices import upload
+from schemadecode.models.transformers import paths
+from schemadecode.models.transformers.attention.interface import Pool
+from schemadecode.models.transformers.attention.paged import PagedAttention
+from schemadecode.models.transformers.paths import path_for
+from schemadecode.models.transformers.runners import captured
+from tests.interpreter import run_triton_checks
+from tests.models.transformers.test_batching import tokens
+from tests.tiny import make_model
+
+pytest.importorskip("triton", reason="Triton is not installed; it is built for Linux only")
+
+
+def attend_by_tiles(self, query, cache, scoring):
+    (tiles, blocks, positions), size = self._places, self.block_size
+    output = torch.full_like(query, torch.nan)
+    for first, count, table in (tile for tile in tiles.tolist() if tile[1]):
+        own = slice(first, first + count)
+        at = torch.arange(positions[own].max() + 1)
+        keys, values = cache[blocks[table + at // size] * size + at % size].transpose(0, 1).chunk(2, -1)
+        output[own] = torch.nn.functional.scaled_dot_product_attention(
+            query[own].transpose(0, 1), keys, values, positions[own, None] >= at, enable_gqa=True
+        ).transpose(0, 1)
+    assert output.isfinite().all()
+    return output
+
+
+class Replays:
+    """As a graph does, it keeps the first work that it was given under a key, and the shapes."""
+
+    def __init__(self, device):
+        self.device, self.known = device, {}
+
+    def run(self, work, arrays, key):
+        shapes = [each.shape for each in arrays[: max(len(arrays) - 1, 1)]]
+        work, recorded = self.known.setdefault(key, (work, shapes))
+        assert shapes == recorded
+        return work(upload(arrays, self.device))
+
+
+@pytest.fixture
+def as_on_a_card(monkeypatch):
+    def pretend():
+        monkeypatch.setattr(paths, "is_card", lambda _: True)
+        monkeypatch.setattr(paths, "waits_for_device", lambda _: False)
+        monkeypatch.setattr(PagedAttention, "__call__", attend_by_tiles)
+        monkeypatch.setattr(captured, "Graphs", Replays)
+
+    return pretend
+
+
+@pytest.mark.slow
+def test_the_kernel_passes_its_checks():
+    run_triton_checks(Path(__file__).with_name("triton_checks.py"))
+
+
+def test_padded_passes_give_the_same_tokens(model, tokenizer, as_on_a_card):
+    expected = tokens(model, tokenizer)
+    as_on_a_card()
+    twin = make_model(tokenizer)
+    assert path_for(twin).name == "captured"
+    assert tokens(twin, tokenizer, batch_size=4) == expected
+
+
+def test_passes_have_few_shapes_and_little_padding():
+    sizes = {count: captured._rounded(count) for count in range(16, 2049)}
+    assert len(set(sizes.values())) == 11
+    assert all(count <= size < (1.5 if count > 256 else 2) * count for count, size in sizes.items())
+
+
+def stale(self, work, arrays, key):
+    """A graph that does not read its inputs."""
+    return self.known.setdefault(key, work(upload(arrays, self.device)))
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "broken", "path", "is_mismatch", "cause"),
+    [
+        (PagedAttention, "__call__", lambda _, query, *__: query, "tiled", True, "the attention in Triton"),
+        (PagedAttention, "__call__", None, "tiled", False, "the attention in Triton"),
+        (Replays, "run", stale, "triton", True, "CUDA graphs cannot be used: its logits differ"),
+        (paths, "waits_for_device", lambda _: True, "triton", False, "wait for the device"),
+    ],
+)
+def test_a_fast_path_that_fails_its_check_is_dropped(
+    tokenizer, as_on_a_card, monkeypatch, caplog, owner, name, broken, path, is_mismatch, cause
+):
+    as_on_a_card()
+    monkeypatch.setattr(owner, name, broken)
+    found = path_for(make_model(tokenizer))
+    assert (found.name, found.is_mismatch) == (path, is_mismatch)
+    assert cause in caplog.text
+
+
+def test_a_hook_that_is_added_later_ends_the_graphs_which_would_skip_it(tokenizer, as_on_a_card):
+    as_on_a_card()
+    model = make_model(tokenizer)
+    assert path_for(model).name == "captured"
+    model.lm_head.register_forward_hook(lambda *_: None)
+    assert path_for(model).name == "triton"
+
+
+@pytest.mark.parametrize(("fitting", "moves"), [(5000, [1]), (1000, [1, 1001, 2001])])
+def test_a_pool_for_a_card_is_allocated_once_and_doubles_if_not_all_of_it_fitted(fitting, moves):
+    pool = Pool(4, most_blocks=3000, least_blocks=fitting)
+    assert [blocks for blocks in range(1, 3001) if pool.hold(blocks)] == moves
+    assert pool.spare == 3000
