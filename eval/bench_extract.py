@@ -1,11 +1,11 @@
 """Documents per second, beside Outlines and beside transformers with XGrammar.
 
     python eval/bench_extract.py ROWS.jsonl SCHEMA.json [--rows 192] [--batch-sizes 32 64 192]
-    python eval/bench_extract.py ROWS.jsonl SCHEMA.json --from-config --device cuda --dtype bfloat16
+    python eval/bench_extract.py ROWS.jsonl SCHEMA.json --from-config 1B --device cuda --dtype bfloat16
 
 All get one model object, the same threads and the same prompt tokens, and decode greedily with no penalty.
 Each runs at every batch size, and counts at its best. Compiling is left out for all. The file's last two
-rows are the worked examples. `--from-config` builds a model of 1B random weights and needs only a tokenizer.
+rows are the worked examples. `--from-config` builds a model of random weights, and downloads nothing.
 """
 
 import argparse
@@ -17,6 +17,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import from_config
 import torch
 import transformers
 
@@ -85,20 +86,13 @@ def xgrammar(model: Any, tokenizer: Any, schema: str) -> Run:
 
 
 def load(given: argparse.Namespace) -> tuple[Any, Any]:
-    tokenizer = transformers.AutoTokenizer.from_pretrained(given.model, padding_side="left")
-    if not given.from_config:
-        model = transformers.AutoModelForCausalLM.from_pretrained(given.model, dtype=given.dtype)
-        return model.to(given.device), tokenizer
-    sizes = {
-        "hidden_size": 2048,
-        "intermediate_size": 8192,
-        "num_hidden_layers": given.layers,
-        "num_key_value_heads": 8,
-    }
-    ends = {"eos_token_id": tokenizer.eos_token_id, "pad_token_id": tokenizer.pad_token_id}
-    config = transformers.LlamaConfig(vocab_size=len(tokenizer), **sizes, **ends)
-    with torch.device(given.device):
-        return transformers.AutoModelForCausalLM.from_config(config, dtype=given.dtype).eval(), tokenizer
+    if given.from_config:
+        tokenizer = from_config.make_tokenizer()
+        return from_config.make_model(given.from_config, tokenizer, given.device, given.dtype), tokenizer
+    model = transformers.AutoModelForCausalLM.from_pretrained(given.model, dtype=given.dtype)
+    return model.to(given.device), transformers.AutoTokenizer.from_pretrained(
+        given.model, padding_side="left"
+    )
 
 
 def accuracy(texts: list[str], expected: list[Any]) -> float:
@@ -132,8 +126,7 @@ def main() -> None:
     parser.add_argument("path", type=Path)
     parser.add_argument("schema", type=Path)
     parser.add_argument("--model", default=DEFAULT_MODEL)
-    parser.add_argument("--from-config", action="store_true")
-    parser.add_argument("--layers", type=int, default=16, help="of the model from a config")
+    parser.add_argument("--from-config", nargs="?", const="1B", choices=from_config.SHAPES)
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     parser.add_argument("--dtype", default="float32")
     parser.add_argument("--rows", type=int, default=192)

@@ -25,19 +25,19 @@ def written(path, rows):
     return path
 
 
+def fit_quickly(*arguments, steps=60, **settings):
+    """Fits a tiny model in a few steps. Its random weights need a far higher rate."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(course, "_LEAST_STEPS", steps)
+        patch.setattr(course, "_SEEN", dict.fromkeys((True, False), 0))
+        patch.setattr(course, "_LEAST_EPOCHS", 0)
+        patch.setattr(training, "_RATE", 1e-2)
+        return fit(*arguments, **{"schema": PET, "progress": False, "max_tokens": 60} | settings)
+
+
 @pytest.fixture(scope="session")
 def quickly():
-    """Fits a tiny model in a few steps. Its random weights need a far higher rate."""
-
-    def run(*arguments, steps=60, **settings):
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(course, "_LEAST_STEPS", steps)
-            patch.setattr(course, "_SEEN", dict.fromkeys((True, False), 0))
-            patch.setattr(course, "_LEAST_EPOCHS", 0)
-            patch.setattr(training, "_RATE", 1e-2)
-            return fit(*arguments, **{"schema": PET, "progress": False, "max_tokens": 60} | settings)
-
-    return run
+    return fit_quickly
 
 
 @pytest.fixture(scope="session")
