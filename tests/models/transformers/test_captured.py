@@ -1,5 +1,6 @@
 """The paths for CUDA, with stand-ins for the kernel and for graphs. tests/gpu has the real ones."""
 
+import sys
 from pathlib import Path
 
 import pytest
@@ -59,6 +60,33 @@ def as_on_a_card(monkeypatch):
 @pytest.mark.slow
 def test_the_kernel_passes_its_checks():
     run_triton_checks(Path(__file__).with_name("triton_checks.py"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("dtype", "window", "cap"), [("bf16", None, None), ("fp32", 512, 50.0)])
+def test_the_kernel_compiles_for_sm_90(dtype, window, cap):
+    import triton
+    from triton.backends.compiler import GPUTarget
+    from triton.compiler import ASTSource
+
+    from schemadecode.models.transformers.attention.paged_kernel import paged
+
+    constants = {"WINDOW": window, "CAP": cap, "GROUP": 3, "KEY_HEADS": 2, "ROWS": 64, "KEYS": 32}
+    constants |= dict.fromkeys(["DIM", "VALUE_DIM", "WIDTH", "BLOCK"], 64) | ({} if cap else {"sinks": None})
+    types = {"tiles": "*i32", "blocks": "*i32", "positions": "*i64", "scale": "fp32"}
+    types |= dict.fromkeys(constants, "constexpr")
+    signature = {argument: types.get(argument, f"*{dtype}") for argument in paged.arg_names}
+    compiled = triton.compile(ASTSource(paged, signature, constants), target=GPUTarget("cuda", 90, 32))
+    assert ".target sm_90" in compiled.asm["ptx"]
+    assert compiled.metadata.shared <= 99 * 1024  # what most cards since sm_86 have
+
+
+def test_without_triton_a_card_runs_the_portable_path(tokenizer, as_on_a_card, monkeypatch, caplog):
+    model = make_model(tokenizer)
+    as_on_a_card()
+    monkeypatch.setitem(sys.modules, "triton", None)
+    assert path_for(model).name == "tiled"
+    assert "Triton is not installed" in caplog.text
 
 
 def test_padded_passes_give_the_same_tokens(model, tokenizer, as_on_a_card):

@@ -51,7 +51,7 @@ def paged(
         key = tl.load(entry, is_written & (column < DIM), 0.0)
         value = tl.load(entry + DIM, is_written & (column < VALUE_DIM), 0.0)
         scores = tl.dot(query, tl.trans(key), input_precision="tf32x3") * scale
-        if CAP:
+        if CAP is not None:
             scores = CAP * (2 * tl.sigmoid(2 * scores / CAP) - 1)  # tanh
         distance = position[:, None] - at[None, :]
         is_seen = distance >= 0
@@ -81,7 +81,8 @@ def attend(
     rows = min(2 * keys, tile)
     with torch.cuda.device_of(query):
         paged[len(places[0]), key_heads, group * tile // rows](
-            *(query.to(cache.dtype).contiguous(), cache, *places, scoring.sinks, output, scoring.scale),
-            *(scoring.window, scoring.cap, group, key_heads, dim, both - dim, width, block_size, rows, keys),
-        )
+            query.to(cache.dtype).contiguous(), cache, *places, scoring.sinks, output, scoring.scale,
+            scoring.window, scoring.cap or None, group, key_heads,
+            dim, both - dim, width, block_size, rows, keys,
+        )  # fmt: skip
     return output
