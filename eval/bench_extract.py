@@ -90,9 +90,8 @@ def load(given: argparse.Namespace) -> tuple[Any, Any]:
         tokenizer = from_config.make_tokenizer()
         return from_config.make_model(given.from_config, tokenizer, given.device, given.dtype), tokenizer
     model = transformers.AutoModelForCausalLM.from_pretrained(given.model, dtype=given.dtype)
-    return model.to(given.device), transformers.AutoTokenizer.from_pretrained(
-        given.model, padding_side="left"
-    )
+    tokenizer = transformers.AutoTokenizer.from_pretrained(given.model, padding_side="left")
+    return model.to(given.device), tokenizer
 
 
 def accuracy(texts: list[str], expected: list[Any]) -> float:

@@ -24,7 +24,7 @@ from schemadecode.models.prompts import as_messages
 from schemadecode.models.protocol import Feed
 from schemadecode.models.transformers.paths import RUNNERS
 
-BATCH, CONTEXT, MAX_TOKENS = 64, 512, 128
+BATCH, CONTEXT, LONG, MAX_TOKENS = 64, 512, 8192, 128
 EXAMPLES = [(row["text"], row["expected"]) for row in places(2, seed=1)]
 # Rows, and the new tokens of each, which end at `CONTEXT`.
 PASSES = {
@@ -52,10 +52,8 @@ def seconds(work: Callable[[int], object], turns: int) -> float:
 def passes(model: Any) -> Figures:
     """Milliseconds on each path, and how far its logits are from the model's own, over their spread."""
     tokens = torch.randint(2, 40_000, (BATCH, CONTEXT), generator=torch.Generator().manual_seed(0))
-    own, rows = (
-        model(tokens.to(model.device), logits_to_keep=1, use_cache=False).logits[:, 0].float(),
-        tokens.tolist(),
-    )
+    own = model(tokens.to(model.device), logits_to_keep=1, use_cache=False).logits[:, 0].float()
+    rows = tokens.tolist()
     figures: Figures = {}
     for path in ("tiled", "triton", "captured") if model.device.type == "cuda" else ("tiled",):
         runner = RUNNERS[path](model, BATCH * CONTEXT)
@@ -63,9 +61,15 @@ def passes(model: Any) -> Figures:
         whole = [Feed(row, rows[row], 0, CONTEXT, blocks[row], (CONTEXT - 1,)) for row in range(BATCH)]
         for first in range(0, BATCH, 4):
             runner.forward(whole[first : first + 4])
+        cases = {
+            name: [feed._replace(start=CONTEXT - new) for feed in whole[:count]]
+            for name, (count, new) in PASSES.items()
+        }
+        # The first rows' blocks, read as one sequence.
+        long = list(range(LONG // runner.traits.block_size))
+        cases[f"1 token after {LONG}"] = [Feed(0, [2] * LONG, LONG - 1, LONG, long, (LONG - 1,))]
         figures[path] = {}
-        for name, (count, new) in PASSES.items():
-            feeds = [feed._replace(start=CONTEXT - new) for feed in whole[:count]]
+        for name, feeds in cases.items():
             figures[path][name] = 1000 * seconds(lambda _, run=runner.forward, feeds=feeds: run(feeds), 5)
         found = runner.forward([feed._replace(start=CONTEXT - 1) for feed in whole]).float()
         figures[path]["difference"] = float((found - own).abs().mean() / own.std())

@@ -39,7 +39,8 @@ def model_of(family, tokenizer):
         return make_model(tokenizer, family)
     config = transformers.AutoConfig.for_model(family, vocab_size=len(tokenizer), **TEXT | OTHERS[family])
     torch.manual_seed(0)
-    return transformers.AutoModelForCausalLM.from_config(config).eval()
+    own = "eager" if family == "gemma2" else None  # torch's attention would drop its soft cap
+    return transformers.AutoModelForCausalLM.from_config(config, attn_implementation=own).eval()
 
 
 def answers(engine, **settings):
