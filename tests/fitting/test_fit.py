@@ -344,6 +344,20 @@ def test_a_model_that_cannot_be_trained_is_refused_before_the_baseline(
         quickly(pets(12), model=model_folder, output=tmp_path / "pets")
 
 
+@pytest.mark.slow
+def test_cudnns_attention_is_off_for_training_alone(quickly, model_folder, tmp_path, monkeypatch):
+    losses, seen = Passes._token_losses, set()
+
+    def watched(*arguments):
+        seen.add(torch.backends.cuda.cudnn_sdp_enabled())
+        return losses(*arguments)
+
+    monkeypatch.setattr(Passes, "_token_losses", watched)
+    quickly(pets(12), model=model_folder, output=tmp_path / "pets", steps=1)
+    assert seen == {False}
+    assert torch.backends.cuda.cudnn_sdp_enabled()
+
+
 def test_a_template_that_prints_the_date_gets_the_fits(tokenizer, tmp_path):
     dated = copy.deepcopy(tokenizer)
     dated.chat_template = "{{ strftime_now('%d %b %Y') }}" + dated.chat_template

@@ -3,7 +3,9 @@ import socket
 
 import openai
 import pytest
+import torch
 
+from schemadecode.devices import fault_of
 from tests.server.live import CITY, HELLO, PET, TOOLS, Live, as_format, as_tool
 
 SCHEMA = "response_format.json_schema.schema"
@@ -160,10 +162,14 @@ def test_the_key_guards_all_but_health(serve, engine):
 
 
 def test_health_says_when_the_gpu_has_failed(live, monkeypatch):
-    monkeypatch.setattr("schemadecode.server.app.fault_of", lambda _: "CUDA error: an illegal memory access")
+    def failed(device):
+        raise RuntimeError("CUDA error: an illegal memory access\nCompile with device-side assertions")
+
+    monkeypatch.setattr("torch.cuda.default_stream", failed)
+    monkeypatch.setattr("schemadecode.server.app.fault_of", lambda _: fault_of(torch.device("cuda")))
     reply = live.http.get(f"{live.root}/health")
     assert (reply.status_code, reply.json()["status"]) == (503, "failed")
-    assert "restart the server: CUDA error" in reply.json()["message"]
+    assert reply.json()["message"].endswith("restart the server: CUDA error: an illegal memory access")
 
 
 def test_a_large_body_gets_413_with_or_without_a_length(serve, engine):

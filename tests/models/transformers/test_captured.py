@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from schemadecode.devices import upload
+from schemadecode.models.protocol import Feed
 from schemadecode.models.transformers import paths
 from schemadecode.models.transformers.attention.interface import Pool
 from schemadecode.models.transformers.attention.paged import PagedAttention
@@ -95,6 +96,12 @@ def test_padded_passes_give_the_same_tokens(model, tokenizer, as_on_a_card):
     twin = make_model(tokenizer)
     assert path_for(twin).name == "captured"
     assert tokens(twin, tokenizer, batch_size=4) == expected
+
+
+def test_a_prompt_or_a_forced_run_leaves_the_single_tokens_of_its_pass_their_own_tiles():
+    feeds = [Feed(0, [], 70, 71, [0, 1], ()), Feed(1, [], 0, 100, [2, 3], ()), Feed(2, [], 5, 8, [4], ())]
+    tiles, _ = PagedAttention(feeds, [0, 1, 101, 104], torch.device("cpu")).arrays
+    assert tiles.tolist() == [[0, 1, 0], [1, 64, 2], [65, 36, 2], [101, 3, 4]]
 
 
 def test_passes_have_few_shapes_and_little_padding():
