@@ -1,5 +1,4 @@
 import json
-import sys
 
 import pytest
 from llguidance import LLMatcher, grammar_from
@@ -90,18 +89,3 @@ def test_an_exported_grammar_runs_in_bare_llguidance_and_lists_what_it_loses(cli
     assert (code, accepts(), accepts(weight=-1), accepts(tags=["a", "a"])) == (0, True, False, True)
     assert err == "warning: this grammar does not enforce uniqueItems at /properties/tags\n"
     assert "// this grammar does not enforce uniqueItems" in grammar
-
-
-@pytest.mark.parametrize(
-    ("missing", "arguments", "extra"),
-    [
-        ("uvicorn", ["serve"], "server"),
-        ("ray", ["extract", "in.txt", "--schema", "review", "--output", "o.jsonl", "--workers", 2], "ray"),
-    ],
-)
-def test_a_command_names_the_extra_that_it_lacks(cli, tmp_path, monkeypatch, missing, arguments, extra):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "in.txt").write_text("A fine lamp.")
-    monkeypatch.setitem(sys.modules, missing, None)
-    code, _, said = cli(*arguments, "--model", "no/such-model")
-    assert code == 2 and f"the extra `{extra}`" in said

@@ -18,8 +18,9 @@ from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(python|sh|yaml)\n(.*?)^```", re.DOTALL | re.MULTILINE)
-# The server's page needs a server, and runs among its tests.
-RUN_HERE = [page for page in PAGES if BLOCK.search(page.read_text("utf-8")) and page.name != "server.md"]
+# The server's page runs among its tests, and the README in .ci/check_install, which has no extras.
+ELSEWHERE = ("server.md", "README.md")
+RUN_HERE = [page for page in PAGES if BLOCK.search(page.read_text("utf-8")) and page.name not in ELSEWHERE]
 
 
 @pytest.fixture(scope="module")

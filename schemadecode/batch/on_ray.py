@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.util
 import logging
 import os
 import pickle
@@ -14,6 +13,7 @@ from unittest.mock import patch
 
 from ..errors import GenerationError, SchemaDecodeError, SettingsError
 from ..settings.checks import Count, check
+from ..settings.extras import require
 
 if TYPE_CHECKING:  # the process that counts starts imports this module, and has no use for torch
     from .readers.documents import Document
@@ -25,8 +25,7 @@ _MOST_RESTARTS = 10  # for each worker in a wave
 
 
 def check_setup(model: Any, workers: int | None) -> None:
-    if not importlib.util.find_spec("ray"):
-        raise SettingsError("workers need Ray: install schemadecode with the extra `ray`")
+    require("ray", "a job with workers")
     if not isinstance(model, str | os.PathLike):
         raise SettingsError("each Ray worker loads its own model, so give a hub name or a path")
     check("workers", workers, Count | None)

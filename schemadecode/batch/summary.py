@@ -25,6 +25,9 @@ class Results:
     def read(self) -> Iterator[dict[str, Any]]:
         return saved_rows(self.rows) if isinstance(self.rows, Path) else map(copy.deepcopy, self.rows)
 
+    def table(self) -> Table:
+        return Table(self.read, self.keys, self.types)
+
 
 class _WithResults:
     __slots__ = ("_results",)  # no field, so that `asdict`, `vars` and equality see only the counts
@@ -63,12 +66,11 @@ class Summary(_WithResults):
 
     def to_arrow(self) -> Any:
         """The table that `convert` writes, as a `pyarrow.Table`."""
-        results = self._found()
-        return Table(results.read, results.keys, results.types).to_arrow()
+        return self._found().table().to_arrow()
 
     def to_pandas(self) -> Any:
         """The same table as a pandas `DataFrame`. An input from pandas lends it its index."""
-        frame, index = self.to_arrow().to_pandas(integer_object_nulls=True), self._found().index
+        frame, index = self._found().table().to_pandas(), self._found().index
         return frame if index is None else frame.set_axis(index)
 
     def _repr_html_(self) -> str | None:

@@ -11,6 +11,7 @@ from typer import Argument, Exit, Option, Typer
 
 from ..errors import SettingsError
 from ..settings.defaults import DEFAULT_MODEL, USUAL_BUDGET
+from ..settings.extras import require
 from . import options
 from .options import (
     APP_SETTINGS,
@@ -123,6 +124,8 @@ def score(
     """Precision, recall and F1 of a job's output, with no model."""
     from ..evaluation.metrics.scores import score as score_output
 
+    if plot:
+        require("reports", "--plot")
     scores = score_output(output, expected, fields=fields or (), skip=skip or ())
     if plot:
         _plot_error(scores["confidence"], plot)

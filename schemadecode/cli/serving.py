@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from importlib.util import find_spec
 from typing import Annotated
 
 from typer import Option
 
-from ..errors import SettingsError
 from ..server.config import Config
 from ..settings.defaults import DEFAULT_MODEL
+from ..settings.extras import require
 from . import options
-
-_PACKAGES = ("starlette", "uvicorn", "prometheus_client")
 
 
 def serve(
@@ -42,10 +39,7 @@ def serve(
     dtype: options.Dtype = None,
 ) -> None:
     """Serve a model over OpenAI's chat completions and Responses APIs."""
-    if missing := [name for name in _PACKAGES if not find_spec(name)]:
-        raise SettingsError(
-            f"serve needs the extra `server` ({missing[0]} is missing): pip install '.[server]'"
-        )
+    require("server", "serve")
     config = Config(
         served_name=model if served_name is None else served_name,
         api_key=api_key,

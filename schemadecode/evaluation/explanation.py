@@ -26,7 +26,7 @@ from ..sampling.step import pack_rows
 from ..settings.defaults import DEFAULT_MODEL
 from ..settings.keywords import Keywords
 from ..text.vocabulary import Vocabulary
-from .report.reports import PathLike, Report, Row, make_report
+from .report.reports import PathLike, Report, Row, check_report, make_report
 from .watching import Watched
 
 _CANDIDATES = 8
@@ -43,6 +43,7 @@ def explain(
     **keywords: Unpack[Keywords],
 ) -> Report:
     """`raw` is the model's probability, `before` that among the allowed tokens, `after` penalised."""
+    check_report(report)
     request = parse_request(schema, keywords, fitted_of(model))
     request.check()
     watched = Watched(runtime_of(model, device, dtype))

@@ -19,7 +19,17 @@ from ..settings.keywords import LongJobKeywords
 from ..storage import digest
 from .metrics.confidence import confidence_measures, scored_values
 from .metrics.scores import as_case, by_field, flag_counts, total, with_intervals
-from .report.reports import PathLike, Report, Row, begun_with, make_report, mean_share, resumable, share
+from .report.reports import (
+    PathLike,
+    Report,
+    Row,
+    begun_with,
+    check_report,
+    make_report,
+    mean_share,
+    resumable,
+    share,
+)
 
 _IDENTIFYING = 7  # fields of a document: stored progress has a digest of just these
 
@@ -42,6 +52,7 @@ def evaluate_extraction(
     **keywords: Unpack[LongJobKeywords],
 ) -> Report:
     """Runs the first `limit` rows as `extract` would. Each needs an `expected` record."""
+    check_report(report)
     check("limit", limit, Count | None)
     earlier = begun_with(report)
     defaults = earlier.get("defaults") or JOB_DEFAULTS

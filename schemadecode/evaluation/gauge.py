@@ -24,7 +24,7 @@ from ..settings.defaults import DEFAULT_MODEL
 from ..settings.model import Settings
 from ..settings.penalty import Penalty
 from ..storage import digest
-from .report.reports import PathLike, Report, Row, make_report, mean_share, resumable, share
+from .report.reports import PathLike, Report, Row, check_report, make_report, mean_share, resumable, share
 from .watching import Watched, run_groups
 
 _PROSE = (
@@ -66,6 +66,7 @@ def evaluate_gauge(
     progress: bool = True,
 ) -> Report:
     """Continues each prefix greedily with `shift` added to all logits, and with it taken away."""
+    check_report(report)
     check("penalty", penalty, between(1, 1e6))
     check("shift", shift, Annotated[Positive, Field(le=1e3)])
     check("prefix_tokens", prefix_tokens, Count)

@@ -24,7 +24,7 @@ from ..settings.model import grammar_options
 from ..settings.parts import GrammarOptions, Limits
 from ..storage import digest
 from ..text.vocabulary import vocabulary_of
-from .report.reports import PathLike, Report, Row, make_report, resumable, share
+from .report.reports import PathLike, Report, Row, check_report, make_report, resumable, share
 
 _SUITE_DRAFTS = {"draft4": 4, "draft6": 6, "draft7": 7, "draft2019-09": 2019, "draft2020-12": 2020}
 
@@ -125,6 +125,7 @@ def evaluate_masks(
     progress: bool = True,
 ) -> Report:
     """`key_order` is "any" for the test suite and "schema" for MaskBench, unless you set it."""
+    check_report(report)
     check("every", every, Count)
     key_order = grammar_options(
         {"key_order": key_order or ("any" if _is_suite(Path(path)) else "schema")}

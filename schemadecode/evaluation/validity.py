@@ -27,7 +27,7 @@ from ..settings.penalty import Penalty, as_penalty
 from ..storage import digest
 from ..text.replies import json_in, repetition_rate
 from .metrics.judge import Judge
-from .report.reports import PathLike, Report, Row, make_report, mean_share, resumable, share
+from .report.reports import PathLike, Report, Row, check_report, make_report, mean_share, resumable, share
 from .schemas import SchemaFile, schema_files
 from .watching import Watched, run_groups
 
@@ -97,6 +97,7 @@ def evaluate_validity(
 
     With `one_shot`, every arm gets the same prompt: one worked example, and then the schema as JSON.
     """
+    check_report(report)
     check_names("arm", arms, list(ARMS))
     check("batch_size", batch_size, Count)
     shared = {"max_tokens": max_tokens, "extra_keys": extra_keys}

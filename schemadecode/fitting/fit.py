@@ -10,7 +10,6 @@ import posixpath
 import sys
 from collections.abc import Mapping
 from dataclasses import asdict, replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -30,6 +29,7 @@ from ..requests.identity import schema_identity
 from ..requests.request import Request, parse_request
 from ..settings.checks import Natural, Positive, check, check_names
 from ..settings.defaults import DEFAULT_MODEL
+from ..settings.extras import require
 from ..settings.keywords import FitKeywords
 from ..settings.penalty import as_penalty
 from ..storage import digest
@@ -144,8 +144,7 @@ def _check(base: str, train: bool, max_minutes: float | None, seed: int, keyword
         )
     if train and os.path.exists(os.path.join(base, ADAPTER_FILES[0])):
         raise SettingsError(f"{base} is an adapter: merge it into its model first, or use train=False")
-    if train and not find_spec("peft"):
-        raise SettingsError("training needs the extra `fit` (peft is missing): pip install '.[fit]'")
+    require("fit", "fit", *(["peft", "matplotlib"] if train else ["matplotlib"]))  # it ends with a report
 
 
 def _task(

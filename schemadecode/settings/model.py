@@ -25,6 +25,7 @@ from .checks import (
     in_our_words,
 )
 from .defaults import USUAL_REASONING_END
+from .extras import require
 from .parts import GrammarOptions, Limits, Sampling
 from .penalty import Penalty, as_penalty, discourages_repeats
 
@@ -132,6 +133,9 @@ class Settings(BaseModel):
                 raise SettingsError(
                     "reasoning_tokens needs reasoning_end, the marker that ends the reasoning"
                 )
+        if settings.backend == "fsm":
+            with concerning("backend"):
+                require("fsm", "the backend fsm")
         return cls.model_construct(set(own), **vars(settings))
 
     def but(self, **changes: Any) -> Settings:

@@ -17,10 +17,6 @@ def _answer(format: str, data: bytes) -> dict[str, Any]:
         pages = READERS[format](data)
     except InputError as error:
         return {"fault": str(error)}
-    except ImportError as error:
-        return {
-            "fault": f"that needs the extra `documents` ({error.name} is missing): pip install '.[documents]'"
-        }
     except Exception as error:  # each library has its own kinds
         return {"fault": f"it is broken ({type(error).__name__}: {error!s:.200})"}
     if sum(map(len, pages)) > MOST_CHARACTERS:

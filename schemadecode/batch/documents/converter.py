@@ -19,9 +19,11 @@ from typing import Any, NamedTuple
 import psutil
 
 from ...errors import InputError
+from ...settings.extras import require
 
 MOST_BYTES, MOST_SECONDS, MOST_MEMORY = 100 << 20, 60.0, 1 << 30
 _BETWEEN_PAGES = "\n\n"
+_LIBRARIES = {"pdf": ["pypdfium2"], "docx": ["docx"], "html": ["bs4", "inscriptis"], "eml": ["inscriptis"]}
 
 
 class Converted(NamedTuple):
@@ -39,6 +41,8 @@ class Converter:
         weakref.finalize(self, self._kept.close)
 
     def convert(self, format: str, data: bytes) -> Converted:
+        # It stops the job. As an error row, the document would pass for one that has changed.
+        require("documents", f"reading {format} files", *_LIBRARIES[format])
         if len(data) > MOST_BYTES:
             raise InputError(f"it is over the limit of {MOST_BYTES >> 20} MiB")
         key = format.encode() + blake2b(data, digest_size=16).digest()

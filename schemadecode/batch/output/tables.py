@@ -11,12 +11,14 @@ import re
 from collections.abc import Callable, Iterator
 from datetime import date
 from decimal import Decimal
+from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
 from ... import storage
 from ...errors import InputError, SettingsError
+from ...settings.extras import require
 from ..readers.cells import as_given
 from .corrections import Corrections
 from .job_file import job_file, read_job
@@ -60,6 +62,8 @@ def convert(
     write = {".csv": Table.write_csv, ".parquet": Table.write_parquet}.get(target.suffix.lower())
     if write is None:
         raise SettingsError(f"the table's name must end in .csv or .parquet, and {target} does not")
+    if write is Table.write_parquet:
+        require("tables", "writing Parquet", "pyarrow")
     header = read_job(source)
     if target.resolve() in [(source.parent / path).resolve() for path in header["paths"]]:
         raise SettingsError(f"{target} is the job's input: give the table another name")
@@ -168,9 +172,22 @@ class Table:
                 writer.write_batch(batch)
 
     def to_arrow(self) -> Any:
+        require("tables", "to_arrow(), unlike to_rows(),", "pyarrow")
         import pyarrow
 
         return pyarrow.Table.from_batches(self._batches(), self._schema())
+
+    def to_pandas(self) -> Any:
+        if find_spec("pyarrow"):
+            return self.to_arrow().to_pandas(integer_object_nulls=True)
+        # An error here would come after the job, whose rows may be saved nowhere else.
+        import pandas
+
+        columns = self._columns(list(map(_flat, self._read())))
+        for name, values in columns.items():
+            if self._types[name] == "int64" and None in values:  # or they would become floats
+                columns[name] = pandas.Series(values, dtype=object)
+        return pandas.DataFrame(columns)
 
     def _schema(self) -> Any:
         import pyarrow
@@ -192,8 +209,10 @@ class Table:
 
         rows = map(_flat, self._read())
         while batch := list(islice(rows, 10_000)):
-            columns = {name: [self._stored(name, row.get(name)) for row in batch] for name in self._types}
-            yield pyarrow.RecordBatch.from_pydict(columns, self._schema())
+            yield pyarrow.RecordBatch.from_pydict(self._columns(batch), self._schema())
+
+    def _columns(self, rows: list[Row]) -> dict[str, Any]:
+        return {name: [self._stored(name, row.get(name)) for row in rows] for name in self._types}
 
     def _stored(self, name: str, value: Any) -> Any:
         if value is not None and name in self._typed:

@@ -15,6 +15,7 @@ from typing import IO
 
 from ...errors import InputError, SettingsError
 from ...settings.checks import check_choice
+from ...settings.extras import require
 from ..documents.converter import MOST_BYTES, Converter
 from . import delimited, json_rows
 from .header import MOST_TITLE_ROWS
@@ -176,6 +177,8 @@ class Files(Input):
     ) -> Iterator[Record]:
         if self._encoding:
             self.warn(f"The encoding has no effect on {format} files")
+        libraries = ["openpyxl", "defusedxml"] if format == "xlsx" else ["pyarrow"]
+        require("tables", f"reading {format} files", *libraries)
         is_stream = file.peek().startswith(_ARROW_STREAM)
         with _seekable(file) as whole:
             if format == "xlsx":

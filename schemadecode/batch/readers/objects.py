@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import InputError
+from ...settings.extras import require
 from .listing import converted_by_name, format_by_name, suffix_of
 from .records import Columns, Input, Record, record_of
 
@@ -78,6 +79,7 @@ class Objects(Input):
                 yield record_of(0, item.as_py() if hasattr(item, "as_py") else item, columns.key)
 
     def _table(self, table: Any, columns: Columns) -> Iterator[Record]:
+        require("tables", f"reading a {type(table).__name__}", "pyarrow")
         import pyarrow
 
         from .arrow import read_stream

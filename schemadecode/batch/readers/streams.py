@@ -16,6 +16,7 @@ from typing import IO, Any, TextIO
 import chardet
 
 from ...errors import InputError, SettingsError
+from ...settings.extras import require
 from .records import MOST_ROW_CHARACTERS
 
 HEAD = 1 << 20  # how much of a file's start tells its format and its encoding
@@ -30,6 +31,7 @@ _FREE_BYTES, _MOST_RATIO = 256 << 20, 200
 
 
 def _open_zstd(file: IO[bytes]) -> Any:
+    require("tables", "unpacking zstd", "pyarrow")
     import pyarrow
 
     return pyarrow.CompressedInputStream(file, "zstd")

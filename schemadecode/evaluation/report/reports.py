@@ -16,6 +16,7 @@ from tqdm import tqdm
 
 from ... import storage
 from ...errors import InputError
+from ...settings.extras import require
 from .tables import Report, Row
 
 PathLike = str | os.PathLike[str]
@@ -46,6 +47,12 @@ def mean_share(values: list[float]) -> dict[str, float] | None:
         return {"share": mean, "low": 0, "high": 1}
     spread = 1.96 * math.sqrt(sum((each - mean) ** 2 for each in values) / (len(values) - 1) / len(values))
     return {"share": mean, "low": max(0, mean - spread), "high": min(1, mean + spread)}
+
+
+def check_report(folder: PathLike | None) -> None:
+    """Every evaluation begins with this, since its page is drawn last."""
+    if folder is not None:
+        require("reports", "a report")
 
 
 def begun_with(folder: PathLike | None) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from ...engine import model_identity, runtime_of
 from ...errors import InputError, SchemaDecodeError, SettingsError
 from ...schema.comparison import Tally
 from ..metrics.scores import f1_change, measures, total
-from ..report.reports import PathLike, Report, Row, make_report, resumable
+from ..report.reports import PathLike, Report, Row, check_report, make_report, resumable
 from .checks import checked_rows
 from .files import SUITE_DEFAULTS, read_suite
 from .output import complaint, write_junit, write_markdown
@@ -40,6 +40,7 @@ def run_suite(
     With no baseline, every failed check counts. A baseline made with another model or other settings
     raises once the run is over, unless `allow_changes` says that the comparison is meant.
     """
+    check_report(report)
     if update and baseline is None:
         raise SettingsError("update needs a baseline to write")
     earlier = None

@@ -12,6 +12,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from ...errors import ModelError, SettingsError
+from ...settings.extras import how_to_install
 from ..protocol import Model
 
 _log = logging.getLogger(__name__)
@@ -58,7 +59,7 @@ def _check_magic(path: str) -> None:
 
 
 def _check_library() -> None:
-    advice = "install schemadecode with its extra `gguf`"
+    advice = how_to_install("gguf")
     try:
         import llama_cpp
     except ImportError as error:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import torch
 
 from ...errors import ModelError, SettingsError
+from ...settings.extras import require
 from .copies import converted
 from .facts import input_device, is_dispatched
 from .model import TransformersModel
@@ -159,6 +160,7 @@ def _check_name(name: str, subject: str) -> None:
 
 def _merged(module: Any, adapter: str, hub: _Hub) -> Any:
     """Plain layers run on our faster paths."""
+    require("fit", "an adapter", "peft")
     from peft import PeftModel
 
     adapted: Any = PeftModel.from_pretrained(module, adapter, revision=hub.revision)

@@ -109,7 +109,7 @@ def test_an_old_or_missing_extra_is_named(gguf_file, monkeypatch):
     with pytest.raises(ModelError, match=r"0\.3\.9 is too old"):
         Engine(gguf_file)
     monkeypatch.setitem(sys.modules, "llama_cpp", None)
-    with pytest.raises(ModelError, match="its extra `gguf`"):
+    with pytest.raises(ModelError, match="the extra `gguf`"):
         Engine(gguf_file)
 
 
