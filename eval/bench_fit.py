@@ -20,8 +20,8 @@ from typing import Any
 from bench_grounding import scored, timed
 
 from schemadecode import Engine, extract, fit
-from schemadecode.fitted.folder import read_fitted
-from schemadecode.fitted.promise import LEVEL, Checked, Threshold, Thresholds, surest
+from schemadecode.calibration.folder import read_fitted
+from schemadecode.calibration.promise import LEVEL, Checked, Threshold, Thresholds, surest
 from schemadecode.schema.comparison import leaf_verdicts, verdicts
 from schemadecode.settings.defaults import DEFAULT_MODEL
 

@@ -20,7 +20,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from schemadecode import Penalty
-from schemadecode.decoding.guards.loop_guard import first_loop
+from schemadecode.decoding.repetition.members import first_loop
 from schemadecode.decoding.result import Result
 from schemadecode.engine import model_identity, runtime_of
 from schemadecode.evaluation.metrics.scores import row_tally, with_intervals

@@ -1,10 +1,10 @@
 """Checks what the decoder gives with a real model against eval/baselines/decoder.json.
 
-    python eval/check_decoder.py DATA [--model MODEL] [--parts jobs lists] [--keep FOLDER] [--update]
+    python eval/check_decoder.py DATA [--model MODEL] [--parts jobs lists] [--without RULE] [--update]
 
 `jobs` extracts with four examples, and `untaught` with none. `chats` counts the flags on right values when
-the examples are chat turns. `lists` is that of bench_repetition.py. `spans` has a scripted model write the
-bills' labels. The exit code is 1 if a figure has fallen by more than its tolerance, or misses its target.
+the examples are chat turns. `lists` and `essays` are those of bench_repetition.py. `spans` has a scripted
+model write the bills' labels. The exit code is 1 if a figure falls past its tolerance, or misses its target.
 """
 
 import argparse
@@ -16,6 +16,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import ablations
 import bench_repetition
 from bench_extract import conversation
 from bench_grounding import labelled, scored
@@ -98,6 +99,12 @@ def lists(engine: Engine, given: argparse.Namespace) -> Row:
     return {key: row[key] for key in MOST_SHARE_LOST}
 
 
+def essays(engine: Engine, given: argparse.Namespace) -> Row:
+    settings = {"half": "held-out", "limit": max(given.rows // 20, 1), "max_tokens": 320, "show": False}
+    (row,) = bench_repetition.essays(runtime_of(engine), argparse.Namespace(**settings, arms=["1.3"]))
+    return {key: each for key, each in row.items() if key != "arm"}
+
+
 def on_their_line(row: Row, spans: dict[str, tuple[int, int]]) -> Iterator[bool]:
     """For each number that stands on the line of its item's name, whether its span is there."""
     text, readings = row["text"], Readings(row["text"])
@@ -135,7 +142,7 @@ def changed_rows(found: Row, before: Row) -> int:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (jobs, untaught, chats, lists, spans)}
+    parts = {part.__name__: part for part in (jobs, untaught, chats, lists, essays, spans)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--model", default=DEFAULT_MODEL)
@@ -144,14 +151,16 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=200)
     parser.add_argument("--skip", type=int, default=0, help="rows at the start, so as to tune on others")
     parser.add_argument("--keep", type=Path, help="a folder for the rows")
+    parser.add_argument("--without", nargs="+", choices=ablations.RULES, default=[])
     parser.add_argument("--update", action="store_true", help="make these figures the baseline")
     given = parser.parse_args()
     is_comparable = (given.rows, given.skip, given.sets) == (200, 0, None)
-    if given.update and not is_comparable:
-        parser.error("a baseline has the usual rows")
+    if given.update and (given.without or not is_comparable):
+        parser.error("a baseline has the usual rows, and every rule")
     engine, failed = Engine(given.model, dtype="bfloat16"), False
     for name in given.parts:
-        found = parts[name](engine, given)
+        with ablations.without(given.without):
+            found = parts[name](engine, given)
         baseline = json.loads(BASELINE.read_text("utf-8"))
         before = baseline.get(given.model, {}).get(name, {}) if is_comparable else {}
         shown = {key: each for key, each in found.items() if key != "sets"}

@@ -21,8 +21,8 @@ from vllm.exceptions import VLLMValidationError
 from vllm.sampling_params import StructuredOutputsParams
 from vllm.v1.core.sched.scheduler import Scheduler
 
-from schemadecode.decoding.guards.items import Items
-from schemadecode.decoding.guards.novelty import Novelty
+from schemadecode.decoding.copies import SpelledSource
+from schemadecode.decoding.repetition.members import Repetition
 from schemadecode.integrations.external_mask import ExternalMask
 from schemadecode.integrations.vllm_params import read_params
 from schemadecode.sampling.penalty import History
@@ -63,9 +63,9 @@ def reference(model: Any, tokenizer: Any, prompt: list[int], penalty: Any, schem
         None,
     )
     if wanted:
-        novelty = Novelty(vocabulary, Items(None)) if schema and wanted.guards_loops else None
+        repetition = Repetition(SpelledSource("")) if schema and wanted.guards_loops else None
         history = History(wanted.penalty, [], vocabulary.pieces)
-        state = ExternalMask(vocabulary, wanted.penalty, history, wanted.start, novelty=novelty)
+        state = ExternalMask(vocabulary, wanted.penalty, history, wanted.start, repetition=repetition)
     if schema:
         compiler = xgrammar.GrammarCompiler(xgrammar.TokenizerInfo.from_huggingface(tokenizer))
         matcher = xgrammar.GrammarMatcher(compiler.compile_json_schema(json.dumps(schema)))

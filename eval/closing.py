@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from schemadecode.decoding.guards.loop_guard import first_loop
+from schemadecode.decoding.repetition.members import first_loop
 from schemadecode.errors import SchemaDecodeError, SchemaWarning
 from schemadecode.evaluation.masks import MaskCase
 from schemadecode.evaluation.metrics.judge import CANNOT_TELL, Judge

@@ -13,6 +13,7 @@ from typing import Any
 
 from typing_extensions import Unpack
 
+from .calibration.folder import Fitted, read_fitted
 from .decoding.result import Result, Update, Updates
 from .errors import (
     AmbiguityWarning,
@@ -23,7 +24,6 @@ from .errors import (
     SchemaDecodeError,
     SettingsError,
 )
-from .fitted.folder import Fitted, read_fitted
 from .models.files import sample_digest, weight_files
 from .models.loading import load_model
 from .models.prompts import Prompt

@@ -11,14 +11,14 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import TypeVar
 
+from .calibration.folder import Fitted
 from .decoding.decoders.text_decoder import TextDecoder
-from .decoding.evidence.context import Lessons
+from .decoding.evidence.lessons import Lessons
 from .decoding.evidence.scorer import Scorer
-from .decoding.guards.budget import TokenLimit
+from .decoding.rules.budget import TokenLimit
 from .decoding.start import Form, start_decoder
 from .devices import spare_memory
 from .errors import InputError, SchemaDecodeError, SettingsError, concerning
-from .fitted.folder import Fitted
 from .grammar.compiled import Compiled, compile_for_writing
 from .models.prompts import Encoded, Prompt, as_messages, encode, source_of, with_source
 from .models.protocol import Model, Runner

@@ -13,12 +13,12 @@ import schemadecode
 PACKAGE = Path(schemadecode.__file__).parent
 # From the bottom. A module may import from its own part and from those before it.
 PARTS = [
-    *("errors", "copying", "settings", "storage", "devices"),
+    *("errors", "settings", "storage", "devices"),
     *(
         "text",
         "readings",
         "schema",
-        "fitted",
+        "calibration",
         "requests",
         "grammar",
         "sampling",
@@ -115,3 +115,18 @@ print(changed, sorted({"ray", "outlines", "matplotlib", "pytest"} & set(sys.modu
 @pytest.mark.slow
 def test_importing_changes_no_global_setting_and_loads_nothing_optional():
     assert python(_SETTINGS_BEFORE_AND_AFTER) == "[] []"
+
+
+def test_the_decoder_stays_small():
+    texts = {path: path.read_text("utf-8") for path in (PACKAGE / "decoding").rglob("*.py")}
+    assert [path.name for path, text in texts.items() if text.count("\n") > 300] == []
+    assert len(ast.parse(texts[PACKAGE / "decoding" / "tuning.py"]).body[1:]) <= 30
+    nodes = [node for text in texts.values() for node in ast.walk(ast.parse(text))]
+    counts = {node.name: len(attributes(node)) for node in nodes if isinstance(node, ast.ClassDef)}
+    assert 10 < max(counts.values()) <= 15, counts
+
+
+def attributes(definition):
+    declared = {node.target.id for node in definition.body if isinstance(node, ast.AnnAssign)}
+    stores = [node for node in ast.walk(definition) if isinstance(getattr(node, "ctx", None), ast.Store)]
+    return declared | {node.attr for node in stores if isinstance(node, ast.Attribute)}

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ..calibration.folder import Fitted
 from ..engine import model_identity, runtime_of
 from ..errors import SettingsError
-from ..fitted.folder import Fitted
 from ..requests.identity import examples_identity, schema_identity, settings_identity
 from ..requests.max_error import thresholds_for
 from ..requests.request import Request, parse_request

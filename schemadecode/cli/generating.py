@@ -33,7 +33,7 @@ def generate(
     **keywords: Any,
 ) -> None:
     """Print one document that fits a schema. Notes on it go to stderr."""
-    from ..fitted.folder import read_fitted
+    from ..calibration.folder import read_fitted
     from ..requests.request import parse_request
 
     keywords |= {"instruction": instruction, "examples": options.read_examples(examples)}

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from ..errors import RefusalError
 from ..schema.validate.validator import Validator
 from ..schema.validate.values import instance_of
-from .snapshot import Snapshot
 
 
 @dataclass(frozen=True)
@@ -63,6 +62,25 @@ def typed(result: Result, validator: Validator, adapter: Any) -> Result:
         if result.closed:
             error.args = (f"{error}. It had been closed early to fit its budget: raise max_tokens",)
         raise
+
+
+class TokenLogprob(NamedTuple):
+    token: int
+    logprob: float
+    top: tuple[tuple[int, float], ...]
+    start: int  # of the token's bytes in the answer's text
+    end: int
+
+
+class Snapshot(NamedTuple):
+    """`text`, `reasoning` and `logprobs` only grow from one snapshot to the next."""
+
+    text: bytes
+    is_document: bool = False  # whether JSON is being written: the answer, or tool calls
+    calls_at: int | None = None  # the offset in `text` at which tool calls begin
+    reasoning: bytes = b""
+    reasoning_tokens: int = 0
+    logprobs: tuple[TokenLogprob, ...] = ()
 
 
 @dataclass(frozen=True)

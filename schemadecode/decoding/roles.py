@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 import numpy as np
 
 from ..grammar.matcher.position import Phase, Position
+from ..grammar.quotes.masks import binding
+from ..text.passages import Passage
 from ..text.regex import CHARACTER, Regex
 from ..text.spelling import spell
 from ..text.vocabulary import Vocabulary
+from .copies import SourceCopy
+
+Kind = Literal["quote", "listed", "number", "patterned", "text", "nothing"]
 
 
 def in_free_text(position: Position) -> bool:
@@ -71,6 +78,30 @@ def text_among(position: Position, tokens: np.ndarray, vocabulary: Vocabulary) -
         token = int(tokens[index])
         found[index] = is_text(position, position.feed(vocabulary.pieces[token]), token, vocabulary)
     return found
+
+
+def penalised_among(
+    position: Position, tokens: np.ndarray, vocabulary: Vocabulary, copy: SourceCopy | None, may_begin: bool
+) -> np.ndarray:
+    """Free text, but for what goes on with a copy of the source, or if `may_begin`, starts one."""
+    found = text_among(position, tokens, vocabulary)
+    if copy and np.count_nonzero(found):
+        found[found] = ~copy.continuing(position, tokens[found], vocabulary, may_begin)
+    return found
+
+
+def kind_of(position: Position, is_whole: bool = False) -> Kind:
+    """Of the value that a position is in. A container counts as nothing."""
+    if position.phase is Phase.GAP or (position.phase is Phase.BARE and position.text.startswith("n")):
+        return "nothing"
+    live = [(leaf, state) for leaf, state in position.live if state.nullable or not is_whole]
+    if position.phase is Phase.BARE:
+        is_listed = all(bare.language.kind == "words" and not bare.reads for bare, _ in live)
+        return "listed" if is_listed or position.text[:1].isalpha() else "number"
+    if all(isinstance(state, Passage) for _, state in binding(live)):
+        return "quote"
+    roles = {leaf.role for leaf, state in live if not isinstance(state, Passage)}
+    return "text" if "free" in roles else "patterned" if "patterned" in roles else "listed"
 
 
 def role(position: Position, after: Position, token: int, vocabulary: Vocabulary) -> str:

@@ -23,19 +23,16 @@ from .decoders.framed_calls import Callee, FramedCallsDecoder, frame_tokens
 from .decoders.json_decoder import JsonDecoder
 from .decoders.logprobs import LogprobDecoder
 from .decoders.reasoning import ReasoningDecoder, Thought, marker_tokens, whole_marker
-from .decoders.stops import StoppingDecoder
+from .decoders.text_decoder import TextDecoder
 from .decoders.tool_calls import CallPatterns, ToolCallDecoder
-from .evidence.context import Lessons
+from .evidence.lessons import Lessons
+from .evidence.policy import steers_text
 from .evidence.scorer import Scorer
 from .evidence.values import Assessor
-from .grounding.source_copy import SpelledSource
-from .guards.budget import NO_LIMIT, TokenCounter, TokenLimit
-from .guards.items import Items, has_members_to_follow
-from .guards.novelty import Novelty
 from .protocol import Decoder
-from .search.policy import Policy, steers_text
-from .search.repeats import RepeatSearch
-from .search.search import ValueSearch
+from .rules.budget import NO_LIMIT, TokenCounter, TokenLimit
+from .search.search import Search
+from .steps.writing import first_cursor
 
 
 @dataclass(frozen=True)
@@ -97,7 +94,7 @@ def start_decoder(
     form = form if source is None else form.bound(readings, steers=form.goes_back and steers_text(settings))
     if form.chat and settings.budget <= limit.tokens:
         limit = TokenLimit(settings.budget)
-    answers = _Answers(form, settings, counted, source, readings)
+    answers = _Answers(form, settings, counted, readings)
     if settings.reasoning_end is None:
         return answers.scored(limit)
     end = whole_marker(settings.reasoning_end, form.thought_end)
@@ -122,7 +119,6 @@ class _Answers:
     form: Form
     settings: Settings
     counted: list[int]
-    source: str | None
     readings: Readings
 
     def scored(self, limit: TokenLimit) -> Decoder:
@@ -134,8 +130,9 @@ class _Answers:
         document = self._document(form.document, "schema", limit, form.adapter) if form.document else None
         if document and not chat.tools:
             return document
-        stops = [stop.encode() for stop in chat.stops]
-        free = StoppingDecoder(form.vocabulary, self.settings, self.counted, limit.tokens, stops)
+        free = TextDecoder(
+            form.vocabulary, self.settings, self.counted, limit.tokens, *map(str.encode, chat.stops)
+        )
         if not chat.tools:
             return free
 
@@ -162,36 +159,15 @@ class _Answers:
             return FramedCallsDecoder(tools.form, callees, tools.most, form.vocabulary, self.settings, limit)
 
     def _document(self, compiled: Compiled, subject: str, limit: TokenLimit, adapter: Any = None) -> Decoder:
-        policy = Policy.of(compiled, self.settings)
-        lessons = self.form.lessons if compiled is self.form.document else Lessons()
-        assessor = Assessor(
-            self.readings,
-            lessons,
-            compiled.passages,
-            self.form.scorer if compiled is self.form.document else None,
-        )
+        form, settings = self.form, self.settings
+        taught = (form.lessons, form.scorer) if compiled is form.document else ()
+        assessor = Assessor(self.readings, compiled.passages, *taught)
         for kind in compiled.reads:  # on the caller's thread, and not on the batch's
             getattr(self.readings, kind)
-        novelty = self._novelty(compiled, lessons) if self.settings.guards_loops else None
-        with concerning(subject), concerning(_binding(limit, self.settings), BudgetError):
-            decoder = JsonDecoder(
-                compiled,
-                self.settings,
-                self.counted,
-                limit,
-                adapter,
-                self.source,
-                assessor,
-                policy is not None,
-                novelty,
-            )
-        searched = ValueSearch(decoder, policy) if policy else decoder
-        return RepeatSearch(searched) if novelty and novelty.items and novelty.goes_back else searched
-
-    def _novelty(self, compiled: Compiled, lessons: Lessons) -> Novelty:
-        items = Items(SpelledSource(self.source) if self.source else None, not compiled.has_quotes)
-        is_followed = has_members_to_follow(compiled.nodes) and not lessons.repeats_items
-        return Novelty(compiled.vocabulary, items if is_followed else None, self.form.goes_back)
+        with concerning(subject), concerning(_binding(limit, settings), BudgetError):
+            cursor = first_cursor(compiled, settings, self.counted, limit, assessor, form.goes_back)
+        goes_back = form.goes_back and (cursor.task.policy.searches or settings.guards_loops)
+        return (Search if goes_back else JsonDecoder)(cursor, adapter)
 
 
 def _binding(limit: TokenLimit, settings: Settings) -> str:

@@ -13,8 +13,7 @@ from typing_extensions import Unpack
 from ..decoding.protocol import Decoder
 from ..decoding.result import Result
 from ..decoding.roles import is_text, role
-from ..decoding.search.repeats import RepeatSearch
-from ..decoding.search.search import ValueSearch
+from ..decoding.search.search import Search
 from ..engine import fitted_of, runtime_of
 from ..grammar.matcher.position import Position
 from ..integrations.follower import phase_of
@@ -77,9 +76,8 @@ def explain(
 
 
 def _evidence(search: Decoder, result: Result) -> list[Row]:
-    search = search.inner if isinstance(search, RepeatSearch) else search
-    assert isinstance(search, ValueSearch) and result.confidence is not None
-    scorer, rows = search.leader.assessor.scorer, []
+    assert isinstance(search, Search) and result.confidence is not None
+    scorer, rows = search.cursor.task.assessor.scorer, []
     for value in search.values()[1]:
         for each in (value, *value.rivals):
             evidence = each.evidence

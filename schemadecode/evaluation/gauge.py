@@ -47,7 +47,7 @@ class _PastTheEnd(TextDecoder):
 
     def offer(self, pick: Pick) -> bool:
         self._take(pick.token)
-        self.is_done = self.is_cut
+        self.text, self.is_done = self.text + self.vocabulary.pieces[pick.token], self.is_cut
         return True
 
 

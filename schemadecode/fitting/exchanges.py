@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ..decoding.grounding.spans import Span, overlap
+from ..decoding.evidence.spans import Span, overlap
 from ..readings.source import Readings
 from ..schema.pointers import child_pointer
 from ..text.passages import Passages

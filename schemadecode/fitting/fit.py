@@ -19,10 +19,10 @@ from typing_extensions import Unpack
 from ..batch.output.corrections import is_fair
 from ..batch.readers.documents import Reading
 from ..batch.task import PathLike
+from ..calibration.folder import ADAPTER_FILES, Fitted, read_fitted
 from ..engine import model_identity
 from ..errors import InputError, SettingsError
 from ..evaluation.report.tables import Report
-from ..fitted.folder import ADAPTER_FILES, Fitted, read_fitted
 from ..models.files import pin_of
 from ..models.llama_cpp.loading import is_gguf
 from ..requests.identity import schema_identity

@@ -13,8 +13,8 @@ from ..batch.job import open_input, paths_of
 from ..batch.output.corrections import is_fair
 from ..batch.readers.cells import as_json
 from ..batch.readers.documents import Document, Reading, parse_expected
+from ..calibration.splits import split_of
 from ..errors import InputError
-from ..fitted.splits import split_of
 from ..requests.request import Request
 from ..schema.comparison import comparable, compare
 from ..schema.examples import valid_value

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from ..calibration.folder import Fitted
+from ..calibration.promise import LEVEL, documents_needed, surest
+from ..calibration.splits import rows_needed
 from ..evaluation.metrics.confidence import confidence_measures, scored_values
 from ..evaluation.metrics.scores import by_field, row_tally, total, with_intervals
 from ..evaluation.report.reports import make_report
 from ..evaluation.report.tables import Report, Row, as_text
-from ..fitted.folder import Fitted
-from ..fitted.promise import LEVEL, documents_needed, surest
-from ..fitted.splits import rows_needed
 from ..schema.comparison import Tally, tally
 from .scoring import Outcome
 

@@ -9,13 +9,11 @@ from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
+from ..calibration.promise import Checked
 from ..decoding.evidence.findings import chance_of, in_hindsight
 from ..decoding.evidence.scorer import Scorer
 from ..decoding.evidence.values import Value
-from ..decoding.search.repeats import RepeatSearch
-from ..decoding.search.search import ValueSearch
 from ..errors import SchemaDecodeError
-from ..fitted.promise import Checked
 from ..requests.request import Request
 from ..runtime import Runtime
 from ..schema.comparison import comparable, leaf_verdicts, leaves
@@ -73,9 +71,7 @@ def outcomes_of(
 
 
 def values_of(decoder: Any) -> list[Value]:
-    search = decoder.inner if isinstance(decoder, RepeatSearch) else decoder
-    assert isinstance(search, ValueSearch)
-    return list(in_hindsight(search.values()[1]))
+    return list(in_hindsight(decoder.values()[1]))
 
 
 def judged(values: list[Value], expected: Any, written: Any) -> Iterator[tuple[Value, bool, bool]]:

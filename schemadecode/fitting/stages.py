@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from importlib.resources import files
 from typing import Any, NamedTuple
 
+from ..calibration.folder import ADAPTER_FILES, Fitted
 from ..decoding.evidence.scorer import shipped
 from ..engine import runtime_of
-from ..fitted.folder import ADAPTER_FILES, Fitted
 from ..requests.request import Request, parse_request
 from ..runtime import Runtime
 from .course import Course

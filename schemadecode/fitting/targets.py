@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..decoding.decoders.json_decoder import JsonDecoder
+from ..decoding.steps.vetoes import judge
+from ..decoding.steps.writing import extended, first_cursor
 from ..errors import InputError
 from ..grammar.compiled import Compiled
 from ..sampling.row import Pick
@@ -24,20 +25,22 @@ class Target(NamedTuple):
 def target_for(prompt: list[int], answer: str, compiled: Compiled) -> Target:
     """Raises if the mask does not allow the answer."""
     vocabulary, text = compiled.vocabulary, answer.encode()
-    decoder = JsonDecoder(compiled, Settings(max_tokens=len(text) + 1, on_budget="error"), [])
+    settings = Settings(max_tokens=len(text) + 1, on_budget="error", allowance=False)
+    cursor, chosen = first_cursor(compiled, settings)._replace(ledger=None), set()
     usual, offset = {}, 0
     for token in vocabulary.lexer.tokenize_bytes(text):
         usual[offset] = token
         offset += len(vocabulary.pieces[token])
-    while len(decoder.text) < len(text):
-        at = len(decoder.text)
+    while len(cursor.text) < len(text):
+        at = len(cursor.text)
         # Forced text may end inside one of the tokenizer's own tokens.
-        token = usual[at] if at in usual else vocabulary.lexer.tokenize_bytes(text[at:])[0]
-        verdict = decoder.judge(token)
-        if verdict.position is None or not text.startswith(decoder.text):
-            raise InputError(f"the mask does not allow it, at {decoder.position.pointer() or 'the root'}")
-        decoder.accept(Pick(token), verdict)
-    is_open = [not step.is_forced for step in decoder.steps]
-    if decoder.position.live and decoder.position.is_complete and not decoder.pending and not decoder.is_done:
-        return Target(prompt, [*decoder.stream, vocabulary.eos[0]], [*is_open, True])  # a number may go on
-    return Target(prompt, decoder.stream, is_open)
+        pick = Pick(usual[at] if at in usual else vocabulary.lexer.tokenize_bytes(text[at:])[0])
+        verdict = judge(cursor, pick)
+        if verdict.refusal or not text.startswith(cursor.text):
+            raise InputError(f"the mask does not allow it, at {cursor.position.pointer() or 'the root'}")
+        chosen.add(len(cursor.stream))
+        cursor = extended(cursor._replace(unread=()), pick, verdict)
+    is_open = [index in chosen for index in range(len(cursor.stream))]
+    if not cursor.is_over:  # a number may go on
+        return Target(prompt, [*cursor.stream, vocabulary.eos[0]], [*is_open, True])
+    return Target(prompt, cursor.stream, is_open)

@@ -19,9 +19,9 @@ from safetensors.torch import save as as_bytes
 from tqdm import tqdm
 
 from .. import storage
+from ..calibration.folder import ADAPTER_FILES
 from ..devices import capabilities, is_out_of_memory, without_cudnn_attention
 from ..errors import ModelError
-from ..fitted.folder import ADAPTER_FILES
 from ..models.transformers.loading import load_module
 from .course import Course
 from .passes import Passes, Weighted

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .. import storage
+from ..calibration.folder import ADAPTER_FILES, FILE
 from ..errors import SettingsError, StorageError
-from ..fitted.folder import ADAPTER_FILES, FILE
 
 REPORT = "report"
 

@@ -11,6 +11,7 @@ import torch
 from ..decoding.decoders.json_decoder import JsonDecoder
 from ..decoding.protocol import Decoder
 from ..decoding.roles import plain_tokens_end_alike
+from ..decoding.steps.vetoes import judge
 from ..devices import upload
 from ..errors import GenerationError
 from ..sampling.picks import Ask, picks_for
@@ -72,16 +73,17 @@ def _filter(
         kept[:] = True
         return None
     decoder = decoder.copy() if decoder is row.decoder else decoder
-    if not decoder.screen(row.heard[-1]):
+    if not decoder.question.screen(row.heard[-1]):
         return decoder
     near = [token for token, value in zip(ranked[1:], values[1:], strict=False) if value > values[0] - _REACH]
     candidates = [ranked[0], *near]
-    verdicts = [True, *(decoder.judge(token).is_good for token in near)]
-    plain = decoder.vocabulary.unpacked(decoder.vocabulary.whole_characters)
-    if plain_tokens_end_alike(decoder.position) and plain[candidates][verdicts].any():
+    verdicts = [True, *(not judge(decoder.cursor, Pick(token)).refusal for token in near)]
+    vocabulary = decoder.cursor.vocabulary
+    plain = vocabulary.unpacked(vocabulary.whole_characters)
+    if plain_tokens_end_alike(decoder.cursor.position) and plain[candidates][verdicts].any():
         kept[:] = plain
     kept[candidates] = verdicts
-    kept &= decoder.vocabulary.unpacked(decoder.mask())  # the pick may begin a text that is now forced
+    kept &= vocabulary.unpacked(decoder.mask())  # the pick may begin a text that is now forced
     return None
 
 

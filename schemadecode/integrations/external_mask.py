@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..decoding.grounding.source_copy import SourceCopy
-from ..decoding.guards.novelty import Novelty, with_losses
+from ..decoding.copies import SourceCopy
+from ..decoding.repetition.lowering import lowered, phrase_losses
+from ..decoding.repetition.members import Repetition
 from ..decoding.roles import begins_text, text_among
 from ..grammar.matcher.position import Phase, Position
 from ..sampling.penalty import Adjustments, History
@@ -18,20 +19,21 @@ from ..text.vocabulary import Vocabulary
 _SPACE = b" \t\r\n"
 
 
-def feed_loosely(position: Position, data: bytes) -> Position | None:
-    """As `Position.feed`, with any white space between JSON's tokens."""
+def feed_loosely(position: Position, data: bytes) -> tuple[Position | None, bytes]:
+    """As `Position.feed`, with any white space between JSON's tokens. It gives the text in our layout too."""
     if position.in_string and b'"' not in data:
-        return position.feed(data)
+        return position.feed(data), data
+    text = b""
     for at in range(len(data)):
         byte = data[at : at + 1]
         if byte in _SPACE and not position.in_string:
             continue
-        # Our own layout has one space, after each comma and colon.
-        following = position.feed(b" " + byte if position.owed == b" " else byte)
+        byte = b" " + byte if position.owed == b" " else byte  # after each comma and colon
+        following = position.feed(byte)
         if following is None:
-            return None
-        position = following
-    return position
+            return None, text
+        position, text = following, text + byte
+    return position, text
 
 
 class ExternalMask(NamedTuple):
@@ -43,7 +45,7 @@ class ExternalMask(NamedTuple):
     position: Position | None
     copy: SourceCopy | None = None  # follows the source, if there is one
     is_lost: bool = False  # the text has left the schema as we read it, so structure cannot be told from text
-    novelty: Novelty | None = None  # the loop guard's, in a document
+    repetition: Repetition | None = None  # the loop guard's, in a document
     text: bytes = b""  # for that
 
     def after(self, token: int) -> ExternalMask:
@@ -52,31 +54,28 @@ class ExternalMask(NamedTuple):
         history, position, copy = self.history, self.position, self.copy
         piece = self.vocabulary.pieces[token]
         is_text = position is None or bool(self._is_text(np.array([token]))[0])
-        if is_text:
-            history = history.copy()
-            history.add(token)
+        history = history.plus(token) if is_text else history
         if position is None:
             return self._replace(history=history, copy=copy and copy.after(piece))
-        following = feed_loosely(position, piece)
+        following, piece = feed_loosely(position, piece)
         if following is None:
             return self._replace(is_lost=True)
-        copy = copy and copy.after_token(position, piece, following)
-        moved = self._replace(history=history, position=following, copy=copy)
-        if not self.novelty:
+        moved = self._replace(
+            history=history, position=following, copy=copy and copy.after_token(position, piece, following)
+        )
+        if not self.repetition or not piece:
             return moved
-        novelty = self.novelty.after(self.text, position, token, Pick(token), is_text)
-        return moved._replace(novelty=novelty, text=self.text + piece)
+        repetition = self.repetition.after(self.text, position, piece, Pick(token), copy)
+        return moved._replace(repetition=repetition, text=self.text + piece)
 
     def adjustments(self) -> Adjustments:
         if self.is_lost:
             return Adjustments()
         found = self.history.adjustments(self._is_penalised if self.penalty.exempt == "structure" else None)
-        if not self.novelty or not self.position or not self.position.in_string:
+        if not self.repetition or not self.position or not self.position.in_string:
             return found
-        lost = self.novelty.phrase_losses(self._is_penalised) | self.novelty.item_losses(
-            self.text, self.position
-        )
-        return with_losses(found, lost)
+        phrases = phrase_losses(self.text, self.repetition.string, self.vocabulary, self._is_penalised)
+        return lowered(found, phrases | self.repetition.losses(self.text, self.position, self.vocabulary))
 
     def _is_penalised(self, tokens: np.ndarray) -> np.ndarray:
         found, position, copy = self._is_text(tokens), self.position, self.copy
@@ -97,5 +96,5 @@ class ExternalMask(NamedTuple):
         found = vocabulary.has_quote[tokens] & (position.phase is not Phase.DONE)
         for index in np.flatnonzero(found):
             lead, quote, rest = vocabulary.pieces[tokens[index]].partition(b'"')
-            found[index] = begins_text(feed_loosely(position, lead + quote), rest)
+            found[index] = begins_text(feed_loosely(position, lead + quote)[0], rest)
         return found

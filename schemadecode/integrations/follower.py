@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ..decoding.decoders.json_decoder import JsonDecoder
 from ..decoding.decoders.reasoning import ReasoningDecoder
 from ..decoding.protocol import Decoder
+from ..decoding.steps.vetoes import judge
 from ..sampling.row import Pick
 from ..text.vocabulary import holds
 
@@ -60,8 +61,8 @@ def _insist(decoder: Decoder, heard: list[Pick], token: int) -> bool:
     if not isinstance(decoder, JsonDecoder):
         return decoder.offer(Pick(token))
     for pick in heard:
-        decoder.screen(pick)
-    verdict = decoder.judge(token)
-    if verdict.position is not None:
+        decoder.question.screen(pick)
+    verdict = judge(decoder.cursor, Pick(token))
+    if verdict.is_possible:
         decoder.accept(Pick(token), verdict)
-    return verdict.position is not None
+    return verdict.is_possible

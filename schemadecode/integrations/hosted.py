@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from ..decoding.guards.loop_guard import first_loop
+from ..decoding.repetition.members import first_loop
 from ..errors import GenerationError, InputError, SettingsError
 from ..grammar.endings.search import Endings
 from ..grammar.matcher.position import Position

@@ -15,8 +15,9 @@ from typing_extensions import Unpack
 
 from ..decoding.decoders.json_decoder import JsonDecoder
 from ..decoding.decoders.reasoning import ReasoningDecoder
-from ..decoding.guards.budget import TokenLimit
 from ..decoding.result import Result
+from ..decoding.rules.budget import TokenLimit
+from ..decoding.rules.overruling import Reason
 from ..decoding.start import Form, start_decoder
 from ..errors import BudgetError, BudgetWarning, GenerationError, InputError, SettingsError
 from ..grammar.compiled import Compiled, compile_for_writing
@@ -145,7 +146,7 @@ class JsonLogitsProcessor(LogitsProcessor):
                 if follower.ahead
                 else Candidates(phase)
             )
-        if isinstance(phase, JsonDecoder) and phase.closed:
+        if isinstance(phase, JsonDecoder) and phase.cursor.noted(Reason.BUDGET):
             warnings.warn("a document was closed early to fit its budget", BudgetWarning, stacklevel=1)
         return ends
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from transformers import LogitsProcessor
 
-from ..decoding.grounding.source_copy import SourceCopy, SpelledSource
+from ..decoding.copies import SourceCopy, SpelledSource
 from ..sampling.penalty import History
 from ..sampling.reference import score
 from ..sampling.row import Pick, Row
@@ -45,11 +45,8 @@ class _Counting(NamedTuple):
     copy: SourceCopy | None
 
     def after(self, heard: list[Pick], token: int) -> _Counting:
-        history = self.history.copy()
-        history.add(token)
-        return _Counting(
-            history, self.vocabulary, self.copy and self.copy.after(self.vocabulary.pieces[token])
-        )
+        copy = self.copy and self.copy.after(self.vocabulary.pieces[token])
+        return _Counting(self.history.plus(token), self.vocabulary, copy)
 
     def is_penalised(self, tokens: np.ndarray) -> np.ndarray:
         found = self.vocabulary.is_prose[tokens]

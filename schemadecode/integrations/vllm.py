@@ -18,9 +18,8 @@ import torch
 from vllm.tokenizers import cached_tokenizer_from_config
 from vllm.v1.worker.gpu.sample.logits_processor import LogitsProcessor
 
-from ..decoding.grounding.source_copy import SourceCopy, SpelledSource
-from ..decoding.guards.items import Items
-from ..decoding.guards.novelty import Novelty
+from ..decoding.copies import SourceCopy, SpelledSource
+from ..decoding.repetition.members import Repetition
 from ..devices import upload
 from ..grammar.matcher.position import Position
 from ..sampling.penalty import FACTOR, OFFSET, Adjustments, History
@@ -146,14 +145,10 @@ class PenaltyProcessor(LogitsProcessor):
         )
 
         def phase(position: Position | None) -> ExternalMask:
-            copy = (
-                SourceCopy(SpelledSource(wanted.source, in_json=position is not None))
-                if wanted.source
-                else None
-            )
-            is_guarded = position and wanted.guards_loops
-            novelty = Novelty(vocabulary, Items(copy and copy.original)) if is_guarded else None
-            return ExternalMask(vocabulary, penalty, history, position, copy, novelty=novelty)
+            source = SpelledSource(wanted.source or "", in_json=position is not None)
+            copy = SourceCopy(source) if source.text else None
+            repetition = Repetition(source) if position and wanted.guards_loops else None
+            return ExternalMask(vocabulary, penalty, history, position, copy, repetition=repetition)
 
         if wanted.reasoning_end is None:
             return _Progress(phase(wanted.start))

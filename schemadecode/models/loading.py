@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from typing import Any
 
+from ..calibration.folder import ADAPTER_FILES, Fitted, read_fitted
 from ..errors import ModelError, SettingsError
-from ..fitted.folder import ADAPTER_FILES, Fitted, read_fitted
 from ..settings.checks import check
 from .files import pin_of
 from .llama_cpp.loading import is_gguf, load_gguf

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from ..calibration.folder import FEATURES
+from ..calibration.promise import Thresholds, documents_needed
+from ..calibration.splits import rows_needed
 from ..errors import SettingsError, concerning
-from ..fitted.promise import Thresholds, documents_needed
-from ..fitted.splits import rows_needed
 from ..settings.model import Settings
 from .request import Request, parse_request
 
@@ -33,6 +34,11 @@ def thresholds_for(request: Request, precision: str | None = None) -> Thresholds
             raise SettingsError(
                 "max_error needs a calibration for this schema: make one with `fit`, "
                 "and give its folder as the model"
+            )
+        if fitted.features != FEATURES:
+            raise SettingsError(
+                "this folder must be calibrated again before max_error is used, since another release "
+                "worked out its confidences: run `fit` on its rows again. It works as it is without max_error"
             )
         if changed := _changes(request, parse_request(None, {}, fitted)):
             raise SettingsError(

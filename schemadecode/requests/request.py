@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from ..calibration.folder import Fitted
 from ..errors import SchemaError, concerning
-from ..fitted.folder import Fitted
 from ..schema.compiled import CompiledSchema, compile_cached
 from ..schema.examples import quoted_in, worked
 from ..schema.load.flat import flattened

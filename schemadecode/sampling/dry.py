@@ -62,8 +62,3 @@ class Repeats(NamedTuple):
         tokens = [token for token in longest if not self.is_breaker(token)]
         logs = (min(longest[token] * math.log(penalty.dry_base), _LARGEST_LOG) for token in tokens)
         return tokens, [penalty.dry_multiplier * math.exp(log) for log in logs]
-
-    def times(self, token: int) -> int:
-        """How often it has followed the run that the tokens end with."""
-        is_long = self.lengths[:-1] >= self.penalty.dry_allowed_length
-        return int(np.count_nonzero(is_long & (self.tokens[1:] == token)))

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..copying import shallow_copy
 from ..settings.penalty import Penalty, discourages_repeats
 from .dry import Repeats
 
@@ -33,7 +32,7 @@ class Adjustments(NamedTuple):
 
 
 class History:
-    """The tokens inside the penalty's window, with each one's terms kept up to date as tokens are added."""
+    """The tokens inside the penalty's window, with each one's terms. It never changes."""
 
     def __init__(
         self,
@@ -67,22 +66,21 @@ class History:
             )
             self._terms[:, OFFSET] = np.where(counts, penalty.presence + penalty.frequency * counts, 0)
 
-    def add(self, token: int) -> None:
+    def plus(self, token: int) -> History:
         if not self.matters:
-            return
-        if len(self._recent) == self._recent.maxlen:
-            self._count(self._recent[0], -1)
-        self._recent.append(token)
-        self._count(token, 1)
-        self._repeats = self._repeats and self._repeats.plus(token)
-
-    def copy(self) -> History:
-        twin = shallow_copy(self)
+            return self
+        twin = object.__new__(History)  # `copy.copy` takes five times as long
+        vars(twin).update(vars(self))
         twin._recent, twin._counts, twin._terms = self._recent.copy(), self._counts.copy(), self._terms.copy()
+        if len(self._recent) == self._recent.maxlen:
+            twin._count(self._recent[0], -1)
+        twin._recent.append(token)
+        twin._count(token, 1)
+        twin._repeats = self._repeats and self._repeats.plus(token)
         return twin
 
     def adjustments(self, is_penalised: Callable[[np.ndarray], np.ndarray] | None = None) -> Adjustments:
-        """Valid until the next `add`. `is_penalised` maps token ids to False for those exempt here."""
+        """`is_penalised` maps token ids to False for those exempt here."""
         terms = self._terms
         if self._repeats:
             terms = terms.copy()

@@ -48,7 +48,9 @@ def picks_for(asks: Sequence[Ask], logits: torch.Tensor, kernel: Kernel) -> list
             rivals += [Rival(unlisted_raw, unlisted_raw, int(unlisted))] * (unlisted != NO_TOKEN)
             rivals.sort(reverse=True)
         unmasked_top = int(top) if top_raw > allowed and top != token else None
-        picks.append(Pick(int(token), logprob, raw, unmasked_top, (), allowed, top_raw, tuple(rivals)))
+        picks.append(
+            Pick(int(token), logprob, raw, unmasked_top, (), allowed, top_raw, tuple(rivals), int(top))
+        )
     return _with_likeliest(picks, asks, logits) if any(ask.row.top for ask in asks) else picks
 
 

@@ -35,3 +35,4 @@ class Pick(NamedTuple):
     wanted: float = 0.0  # the log-probability of the model's top token, allowed or not
     # If tokens are watched: each allowed one that is watched or adjusted, and the best other. Best first.
     rivals: tuple[Rival, ...] = ()
+    favourite: int = -1  # the model's top token, allowed or not

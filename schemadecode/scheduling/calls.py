@@ -10,7 +10,7 @@ from itertools import takewhile
 from queue import SimpleQueue
 from typing import TypeVar
 
-from ..decoding.snapshot import Snapshot
+from ..decoding.result import Snapshot
 from ..errors import DeadlineError
 from .loop import Loop
 from .sequence import Sequence

@@ -55,13 +55,17 @@ def _fitted_2(stored: Stored) -> Stored:
     return stored | {"settings": settings, "pin": None, "date": None, "planning": stored.get("checked")}
 
 
+def _fitted_3(stored: Stored) -> Stored:
+    return stored | {"features": 1}
+
+
 # Each leads to the version in its name.
 _STEPS: dict[str, list[Callable[[Stored], Stored]]] = {
     "job": [_job_2, _job_3, _job_4],
     "report": [],
     "progress": [_progress_2],
     "baseline": [_baseline_2, _baseline_3],
-    "fitted": [_fitted_2],
+    "fitted": [_fitted_2, _fitted_3],
     "corrections": [],
 }
 VERSIONS = {kind: len(steps) + 1 for kind, steps in _STEPS.items()}

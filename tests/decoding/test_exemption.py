@@ -28,8 +28,8 @@ def moved(engine):
     def after(schema, text, penalty=HARSH):
         request = parse_request(schema, {"penalty": penalty, "loop_guard": False})
         decoder = runtime.sequence(runtime.prepare(request), "").decoder
-        while len(decoder.text) < len(text):
-            assert decoder.offer(Pick(vocabulary.ids[text[len(decoder.text)].encode()]))
+        while len(decoder.cursor.text) < len(text):
+            assert decoder.offer(Pick(vocabulary.ids[text[len(decoder.cursor.text)].encode()]))
         logits = torch.randn(1, vocabulary.size, generator=torch.Generator().manual_seed(0))
         before, scores = score(logits, pack_rows([decoder]))
         return {vocabulary.pieces[token].decode() for token in (before != scores)[0].nonzero()[:, 0]}

@@ -12,8 +12,8 @@ from transformers import AutoModelForCausalLM
 
 from schemadecode import Engine, InputError, ModelError, SettingsError, extract, fit, generate_json
 from schemadecode.batch.readers.documents import Reading
+from schemadecode.calibration.folder import read_fitted
 from schemadecode.engine import runtime_of
-from schemadecode.fitted.folder import read_fitted
 from schemadecode.fitting import training
 from schemadecode.fitting.course import Course
 from schemadecode.fitting.labels import read_labels, split

@@ -8,8 +8,11 @@ import torch
 
 from schemadecode.decoding.decoders.json_decoder import JsonDecoder
 from schemadecode.decoding.decoders.text_decoder import TextDecoder
+from schemadecode.decoding.evidence.values import Assessor
+from schemadecode.decoding.steps.writing import first_cursor
 from schemadecode.grammar.compiled import compile_text
 from schemadecode.integrations.follower import Follower
+from schemadecode.readings.source import Readings
 from schemadecode.sampling.reference import score
 from schemadecode.sampling.step import pack_rows
 from schemadecode.schema.load.schema_text import SchemaText
@@ -78,7 +81,9 @@ def new_request(draws, tokenizer):
         decoder = TextDecoder(vocabulary, settings, counted, 1000)
     else:
         compiled = compile_text(SchemaText(json.dumps(schema)), vocabulary, GrammarOptions(key_order="any"))
-        decoder = JsonDecoder(compiled, settings, counted, source=source)
+        decoder = JsonDecoder(
+            first_cursor(compiled, settings, counted, assessor=Assessor(Readings(source or "")))
+        )
     if penalty is None:
         return Request(SamplingParams(), prompt, Follower(decoder))
     spell = draws.choice([json.dumps, lambda same: same])  # over HTTP, both come as text

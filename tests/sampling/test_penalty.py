@@ -71,7 +71,7 @@ def test_a_history_kept_step_by_step_equals_one_made_at_once(window):
         return [pair for pair in pairs if pair[1] != [0, 1, 0]]
 
     for length, token in enumerate(tokens, 1):
-        kept.add(token)
+        kept = kept.plus(token)
         assert changes(kept) == changes(History(penalty, tokens[:length]))
 
 

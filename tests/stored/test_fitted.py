@@ -7,23 +7,36 @@ from pathlib import Path
 
 import pytest
 
-from schemadecode import Engine, convert
+from schemadecode import Engine, SettingsError, convert
 
 HERE = Path(__file__).parent
 
 
-@pytest.mark.parametrize("name", ["fitted-1", "fitted-2"])
-def test_a_fitted_folder_opens_with_its_schema_settings_and_promise(
-    tmp_path, monkeypatch, model_folder, name
-):
-    # Random weights differ between versions of torch, so the stand-in is taken for the base.
-    stored = json.loads((HERE / name / "schemadecode.json").read_text())
-    monkeypatch.setattr("schemadecode.models.loading.pin_of", lambda _: stored["pin"])
+@pytest.fixture
+def opened(tmp_path, monkeypatch, model_folder):
+    def engine(name):
+        # Random weights differ between versions of torch, so the stand-in is taken for the base.
+        stored = json.loads((HERE / name / "schemadecode.json").read_text())
+        monkeypatch.setattr("schemadecode.models.loading.pin_of", lambda _: stored["pin"])
+        return Engine(HERE / name)
+
     monkeypatch.chdir(tmp_path)
     shutil.copytree(model_folder, "tiny")
-    result = Engine(HERE / name).generate(prompt="the cat is 4", max_error=0.2)
+    return engine
+
+
+@pytest.mark.parametrize("name", ["fitted-1", "fitted-2", "fitted-3"])
+def test_a_fitted_folder_opens_with_its_schema_and_settings(opened, name):
+    result = opened(name).generate(prompt="the cat is 4", confidence=True)
     assert (list(result.value), list(result.spans)[:1]) == (["name", "age"], ["/name"])
-    assert "/age" in result.needs_review
+    assert list(result.confidence) == ["/name", "/age"]
+
+
+def test_its_promise_holds_only_for_the_features_that_it_was_calibrated_with(opened):
+    assert "/age" in opened("fitted-3").generate(prompt="the cat is 4", max_error=0.2).needs_review
+    for name in ("fitted-1", "fitted-2"):
+        with pytest.raises(SettingsError, match="must be calibrated again before max_error"):
+            opened(name).generate(prompt="the cat is 4", max_error=0.2)
 
 
 def test_saved_corrections_reach_the_table(tmp_path):

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from functools import reduce
 from typing import Any, NamedTuple
 
-from ...decoding.grounding.spans import Span, overlap
-from ...decoding.guards.sameness import is_blank
+from ...decoding.evidence.spans import Span, overlap
+from ...decoding.repetition.sameness import is_blank
 from ...decoding.result import Result
 from ...schema.pointers import child_pointer, existing_part
 from .chunks import Piece

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import json
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -16,10 +15,9 @@ from ...settings.model import Settings
 from ...text.call_form import NAME, CallForm
 from ...text.prefixes import common_length
 from ...text.vocabulary import Vocabulary
-from ..guards.budget import TokenLimit
 from ..protocol import Decoder
-from ..result import NOTES, Result
-from ..snapshot import Snapshot
+from ..result import NOTES, Result, Snapshot
+from ..rules.budget import TokenLimit
 from .reasoning import marker_tokens
 
 
@@ -38,21 +36,11 @@ class _Way(NamedTuple):
     callee: Callee | None
 
 
-class _Call(NamedTuple):
-    name: str | None
-    document: Decoder
-
-    def shown(self, text: bytes) -> bytes:
-        """As a whole call would begin."""
-        head = b'{"name": %b, "arguments": ' % json.dumps(self.name).encode() if self.name else b""
-        return head + text
-
-
 def frame_tokens(text: str, name: str | None, vocabulary: Vocabulary) -> tuple[int, ...]:
     return tuple(marker_tokens(text.replace(NAME, name or ""), vocabulary))
 
 
-class FramedCallsDecoder:
+class FramedCallsDecoder(Decoder):
     """Between documents, the mask allows the form's own text for each tool, and the end of the turn."""
 
     def __init__(
@@ -67,9 +55,9 @@ class FramedCallsDecoder:
         self._form, self._callees, self._most = form, callees, most if form.between is not None else 1
         self._vocabulary, self._settings, self._limit = vocabulary, settings, limit
         self._before: list[int] = []  # the stream, up to the open document
-        self._written = b""  # its text
         self._finished: tuple[tuple[bytes, Result], ...] = ()  # each with its text as a whole call
-        self._open: _Call | None = None
+        self._open: Decoder | None = None
+        self._head = b""  # what a whole call would have before that document
         self._is_closed = self._has_looped = self._is_pick_stale = False
         self._ways = self._ways_after(form.first)
         if not any(map(self._fits, self._ways)):
@@ -79,11 +67,12 @@ class FramedCallsDecoder:
 
     @property
     def stream(self) -> list[int]:
-        return self._before + self._open.document.stream if self._open else self._before
+        return self._before + self._open.stream if self._open else self._before
 
     @property
-    def text(self) -> bytes | bytearray:
-        return self._written + self._open.document.text if self._open else self._written
+    def text(self) -> bytes:
+        written = b"".join(self._vocabulary.pieces[token] for token in self._before)
+        return written + self._open.text if self._open else written
 
     @property
     def is_done(self) -> bool:
@@ -91,24 +80,24 @@ class FramedCallsDecoder:
 
     @property
     def unchecked(self) -> list[int]:
-        return [len(self._before) + index for index in self._open.document.unchecked] if self._open else []
+        return [len(self._before) + index for index in self._open.unchecked] if self._open else []
 
     def check(self, index: int, pick: Pick) -> None:
         assert self._open
-        self._open.document.check(index - len(self._before), pick)
-        self._is_pick_stale = self._open.document.is_done  # this step's pick was under that document's mask
+        self._open.check(index - len(self._before), pick)
+        self._is_pick_stale = self._open.is_done  # this step's pick was under that document's mask
         self._go_on()
 
     def mask(self) -> np.ndarray:
         if self._open:
-            return self._open.document.mask()
+            return self._open.mask()
         may_end = any(way.callee is None for way in self._ways)
         tokens = [way.tokens[0] for way in self._ways if way.tokens]
         return self._vocabulary.packed(tokens + list(self._vocabulary.eos) * may_end)
 
     def row(self) -> Row:
         if self._open:
-            return self._open.document.row()
+            return self._open.row()
         biases = History(self._settings.penalty, [], self._vocabulary.pieces).adjustments()
         return Row(biases, self._settings.sampling)
 
@@ -116,19 +105,12 @@ class FramedCallsDecoder:
         if self._is_pick_stale:
             self._is_pick_stale = False
             return False
-        is_taken = self._open.document.offer(pick) if self._open else self._choose(pick.token)
+        is_taken = self._open.offer(pick) if self._open else self._choose(pick.token)
         self._go_on()
         return is_taken
 
-    def copy(self) -> FramedCallsDecoder:
-        twin = copy.copy(self)
-        twin._open = self._open and self._open._replace(document=self._open.document.copy())
-        return twin
-
     def snapshot(self) -> Snapshot:
-        shown = [text for text, _ in self._finished]
-        if self._open:
-            shown.append(self._open.shown(bytes(self._open.document.text)))
+        shown = [text for text, _ in self._finished] + ([self._head + self._open.text] if self._open else [])
         return Snapshot(b"[" + b", ".join(shown), is_document=True)
 
     def result(self) -> Result:
@@ -152,7 +134,7 @@ class FramedCallsDecoder:
 
     def _go_on(self) -> None:
         """Until the model has a choice, or a document waits for it."""
-        while self._ways or (self._open and self._open.document.is_done):
+        while self._ways or (self._open and self._open.is_done):
             if self._open:
                 self._finish(self._open)
                 continue
@@ -165,15 +147,16 @@ class FramedCallsDecoder:
             callee = next((way.callee for way in self._ways if not way.tokens), None)
             if callee is None:
                 return
-            self._open = _Call(callee.name, callee.start(self._limit.less(len(self._before))))
-            self._ways = []
+            self._head = (
+                b'{"name": %b, "arguments": ' % json.dumps(callee.name).encode() if callee.name else b""
+            )
+            self._open, self._ways = callee.start(self._limit.less(len(self._before))), []
 
-    def _finish(self, call: _Call) -> None:
-        result, pieces = call.document.result(), self._vocabulary.pieces
-        text = call.shown(result.text.encode()) + b"}" * bool(call.name)
+    def _finish(self, document: Decoder) -> None:
+        result = document.result()
+        text = self._head + result.text.encode() + b"}" * bool(self._head)
         self._has_looped = self._settings.guards_loops and any(text == each for each, _ in self._finished)
         self._before = self.stream
-        self._written = b"".join(pieces[token] for token in self._before)
         self._finished, self._open = (*self._finished, (text, result)), None
         if len(self._finished) < self._most and not self._has_looped:
             ending = _Way(frame_tokens(self._form.end, None, self._vocabulary), None)
@@ -189,7 +172,6 @@ class FramedCallsDecoder:
 
     def _take(self, tokens: Sequence[int]) -> None:
         self._before = [*self._before, *tokens]
-        self._written += b"".join(self._vocabulary.pieces[token] for token in tokens)
         self._ways = [way._replace(tokens=way.tokens[len(tokens) :]) for way in self._ways]
 
     def _ways_after(self, text: str) -> list[_Way]:

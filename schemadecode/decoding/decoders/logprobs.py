@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-import copy
-
-import numpy as np
-
 from ...sampling.row import Pick, Row
 from ...text.vocabulary import Vocabulary
 from ..protocol import Decoder
-from ..result import Result
-from ..snapshot import Snapshot, TokenLogprob
+from ..result import Snapshot, TokenLogprob
 
 
-class LogprobDecoder:
+class LogprobDecoder(Decoder):
     """`settled` only grows, as `text` does. A forced token has only itself among its likeliest."""
 
     def __init__(self, inner: Decoder, vocabulary: Vocabulary, top: int) -> None:
@@ -24,12 +19,8 @@ class LogprobDecoder:
         self._checked: dict[int, Pick] = {}  # by index in the stream
 
     @property
-    def stream(self) -> list[int]:
-        return self.inner.stream
-
-    @property
-    def text(self) -> bytes | bytearray:
-        return self.inner.text
+    def phase(self) -> Decoder:
+        return self.inner
 
     @property
     def is_done(self) -> bool:
@@ -51,9 +42,6 @@ class LogprobDecoder:
             self.inner.check(each, checked[each])
         self._settle()
 
-    def mask(self) -> np.ndarray:
-        return self.inner.mask()
-
     def row(self) -> Row:
         row = self.inner.row()
         return row._replace(top=max(row.top, self._top))
@@ -64,17 +52,8 @@ class LogprobDecoder:
         self._settle()
         return is_taken
 
-    def copy(self) -> LogprobDecoder:
-        twin = copy.copy(self)
-        twin.inner, twin.settled = self.inner.copy(), self.settled.copy()
-        twin._picks, twin._checked = self._picks.copy(), self._checked.copy()
-        return twin
-
     def snapshot(self) -> Snapshot:
         return self.inner.snapshot()._replace(logprobs=tuple(self.settled))
-
-    def result(self) -> Result:
-        return self.inner.result()
 
     def _key(self, index: int) -> int:
         return hash(tuple(self.stream[: index + 1]))

@@ -7,14 +7,12 @@ from itertools import takewhile
 
 import numpy as np
 
-from ...sampling.row import Pick, Row
+from ...sampling.row import Pick
 from ...settings.defaults import USUAL_REASONING_END
 from ...settings.model import Settings
 from ...text.vocabulary import Vocabulary
 from ..protocol import Decoder
-from ..result import Result
-from ..snapshot import Snapshot
-from .stops import before_stops
+from ..result import Result, Snapshot
 from .text_decoder import TextDecoder
 
 
@@ -34,26 +32,21 @@ class Thought(TextDecoder):
     def __init__(
         self, vocabulary: Vocabulary, settings: Settings, counted: list[int], marker: str, budget: int
     ) -> None:
-        super().__init__(vocabulary, settings, counted, budget)
-        self._may_run_away = settings.reasoning_tokens is None and settings.loop_guard is not False
         self._marker_tokens = marker_tokens(marker, vocabulary)
         # Its text, up to any control token or final space, is what the model writes. We add the rest.
-        pieces = takewhile(bool, (vocabulary.pieces[token] for token in self._marker_tokens))
-        text = b"".join(pieces)
-        self._marker = text.rstrip() or text or marker.encode()
-        self._rest = marker_tokens(marker.encode()[len(self._marker) :].decode(), vocabulary)
+        text = b"".join(takewhile(bool, (vocabulary.pieces[token] for token in self._marker_tokens)))
+        stop = text.rstrip() or text or marker.encode()
+        self._rest = marker_tokens(marker.encode()[len(stop) :].decode(), vocabulary)
+        super().__init__(vocabulary, settings, counted, budget, stop)
+        self._may_run_away = settings.reasoning_tokens is None and settings.loop_guard is not False
         # A model may open its thought with a control token of its own, such as <think> for </think>.
         opening = vocabulary.lexer.tokenize_str(marker.strip().replace("/", "", 1), parse_special=True)
-        self._opening = opening if len(opening) == 1 and opening != self._marker_tokens[:1] else []
+        is_control = len(opening) == 1 and not vocabulary.pieces[opening[0]]
+        self._opening = opening if is_control and opening != self._marker_tokens[:1] else []
         self._mask = vocabulary.text_or_end | vocabulary.packed(self._marker_tokens[:1] + self._opening)
         self.longest = budget + max(len(self._marker_tokens), len(self._rest))
         if not budget:
-            self._end()
-
-    @property
-    def settled(self) -> bytes:
-        """Without what may yet turn out to begin the marker."""
-        return bytes(self.text if self.is_done else self.text[: before_stops(self.text, [self._marker])[0]])
+            self.stream, self.is_done = self._marker_tokens, True
 
     def mask(self) -> np.ndarray:
         return self._mask
@@ -61,24 +54,14 @@ class Thought(TextDecoder):
     def offer(self, pick: Pick) -> bool:
         if pick.token in self._opening:
             self._take(pick.token)
-            self.is_done = self.is_cut
-        else:
+        if self.is_cut or pick.token not in self._opening:
             super().offer(pick)
-        at = self.text.find(self._marker)
-        if at >= 0:
-            self.stream += self._rest * self.text.endswith(self._marker)
-            del self.text[at:]
-            self.is_done = True
-        elif self.is_done:
-            self._end()
+        if self.is_done:
+            self.stream += self._rest * (self._held in self._stops) if self._held else self._marker_tokens
         return True
 
-    def _end(self) -> None:
-        self.stream += self._marker_tokens
-        self.is_done = True
 
-
-class ReasoningDecoder:
+class ReasoningDecoder(Decoder):
     """Each phase has a penalty history of its own, so the answer is free to repeat the thought."""
 
     def __init__(self, thought: Thought, answer: Decoder) -> None:
@@ -89,40 +72,16 @@ class ReasoningDecoder:
         return self.answer if self.thought.is_done else self.thought
 
     @property
-    def stream(self) -> list[int]:
-        return self.thought.stream + self.answer.stream if self.thought.is_done else self.thought.stream
+    def lead(self) -> list[int]:
+        return self.thought.stream if self.thought.is_done else []
 
     @property
-    def text(self) -> bytes | bytearray:
+    def text(self) -> bytes:
         return self.answer.text if self.thought.is_done else b""
 
-    @property
-    def is_done(self) -> bool:
-        return self.phase.is_done
-
-    @property
-    def unchecked(self) -> list[int]:
-        return [len(self.thought.stream) + index for index in self.phase.unchecked]
-
-    def check(self, index: int, pick: Pick) -> None:
-        self.answer.check(index - len(self.thought.stream), pick)
-
-    def mask(self) -> np.ndarray:
-        return self.phase.mask()
-
-    def row(self) -> Row:
-        return self.phase.row()
-
-    def offer(self, pick: Pick) -> bool:
-        return self.phase.offer(pick)
-
-    def copy(self) -> ReasoningDecoder:
-        return ReasoningDecoder(self.thought.copy(), self.answer.copy())
-
     def snapshot(self) -> Snapshot:
-        thought = self.thought
-        answer = self.answer.snapshot() if thought.is_done else Snapshot(b"")
-        return answer._replace(reasoning=thought.settled, reasoning_tokens=len(thought.stream))
+        answer = self.answer.snapshot() if self.thought.is_done else Snapshot(b"")
+        return answer._replace(reasoning=self.thought.text, reasoning_tokens=len(self.thought.stream))
 
     def result(self) -> Result:
         return replace(self.answer.result(), reasoning=self.thought.result().text)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -10,11 +9,10 @@ import numpy as np
 import regex
 
 from ...errors import BudgetError
-from ...sampling.row import Pick, Row
+from ...sampling.row import Pick
 from ...text.vocabulary import Vocabulary
 from ..protocol import Decoder
-from ..result import Result
-from ..snapshot import Snapshot
+from ..result import Snapshot
 from .text_decoder import TextDecoder
 
 # Models that were trained on tools announce a call with one of these, whatever the prompt asks for.
@@ -64,7 +62,7 @@ def _control_markers(markers: Iterable[str], vocabulary: Vocabulary) -> list[int
     return [token for token in single if token < vocabulary.size and not vocabulary.pieces[token]]
 
 
-class ToolCallDecoder:
+class ToolCallDecoder(Decoder):
     """The model writes freely until it opens a call. That opening is taken back, and a mask takes over.
 
     `start_calls` is told how many tokens the text before has spent. With an `answer` there is no such text:
@@ -94,23 +92,16 @@ class ToolCallDecoder:
         self._document, self.calls_at = calls, 0
 
     @property
-    def stream(self) -> list[int]:
-        return self._lead + self._phase.stream
+    def phase(self) -> Decoder:
+        return self._document or self._free
 
     @property
-    def text(self) -> bytes | bytearray:
+    def lead(self) -> list[int]:
+        return self._lead
+
+    @property
+    def text(self) -> bytes:
         return self._said + self._document.text if self._document else self._said
-
-    @property
-    def is_done(self) -> bool:
-        return self._phase.is_done
-
-    @property
-    def unchecked(self) -> list[int]:
-        return [len(self._lead) + index for index in self._phase.unchecked]
-
-    def check(self, index: int, pick: Pick) -> None:
-        self._phase.check(index - len(self._lead), pick)
 
     def mask(self) -> np.ndarray:
         if self._document:
@@ -118,9 +109,6 @@ class ToolCallDecoder:
         if self._answer and not (self._free.stream or self._prose_is_answer):
             return self._first_mask(self._answer)
         return self._free_mask
-
-    def row(self) -> Row:
-        return self._phase.row()
 
     def offer(self, pick: Pick) -> bool:
         if self._document:
@@ -130,7 +118,7 @@ class ToolCallDecoder:
             self._call(len(self._said))
             return True
         free.offer(pick)
-        start, is_call = self._patterns.find(bytes(free.text), len(self._said), free.is_done)
+        start, is_call = self._patterns.find(free.text, len(self._said), free.is_done)
         if self._answer and start:
             self._document = self._answer
         elif is_call:
@@ -138,26 +126,12 @@ class ToolCallDecoder:
         elif self._answer and free.is_done:
             self._document = self._answer
         else:
-            self._said = bytes(free.text if free.is_done else free.text[:start])
+            self._said = free.text if free.is_done else free.text[:start]
         return True
-
-    def copy(self) -> ToolCallDecoder:
-        twin = copy.copy(self)
-        twin._free = self._free.copy()
-        twin._answer = self._answer and self._answer.copy()
-        twin._document = self._document and self._document.copy()
-        return twin
 
     def snapshot(self) -> Snapshot:
         text = self._said + self._document.snapshot().text if self._document else self._said
         return Snapshot(text, self._document is not None, self.calls_at)
-
-    def result(self) -> Result:
-        return self._phase.result()
-
-    @property
-    def _phase(self) -> Decoder:
-        return self._document or self._free
 
     def _first_mask(self, answer: Decoder) -> np.ndarray:
         """Prose could only be taken back, so a model that meant to announce a call would never make it."""
@@ -168,7 +142,7 @@ class ToolCallDecoder:
         return own | vocabulary.packed(tokens + self._markers)
 
     def _call(self, start: int) -> None:
-        self._said = bytes(self._free.text[:start])
+        self._said = self._free.text[:start]
         lead = self._tokens_of_said()
         try:
             self._document = self._start_calls(len(lead))

@@ -12,9 +12,11 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
-from ...fitted.promise import Thresholds
-from .context import Features
-from .records import Evidence, Kind
+from ...calibration.promise import Thresholds
+from ..roles import Kind
+from ..tuning import GAP_SHARE, SLACK, SURE, USUAL_ALLOWANCE, WORTH_WRITING
+from .lessons import Features
+from .records import Evidence, log_odds
 
 _GROUPS = {
     "quote": "quote",
@@ -24,10 +26,6 @@ _GROUPS = {
     "text": "text",
     "nothing": "nothing",
 }
-USUAL_ALLOWANCE = 2.0
-_WORTH_WRITING = -1.1  # a chance of 25%: F1 gains from a value that is right half as often as F1 itself
-_GAP_SHARE, _SLACK = 1 / 3, 2.5  # nats that the source and the examples may make up for
-_SURE, _HOPELESS = 6.0, 12.0  # nats, past which more says nothing new
 
 
 def group_of(kind: Kind, is_in_source: bool) -> str:
@@ -41,25 +39,21 @@ RISING = frozenset(["behind nothing", "ahead of nothing", "tokens", "masked", "l
 
 def opinion(evidence: Evidence, group: str) -> Features:
     """The model's own part of the evidence."""
-    gap = _log_odds(evidence.logprob) if group == "nothing" else evidence.gap
+    gap = max(log_odds(evidence.logprob), -2 * SURE) if group == "nothing" else evidence.gap
     # Text that the model composes is unlikely word for word, however right it is.
     head = evidence.body / max(evidence.tokens, 1) if group == "text" else evidence.head
     return {
         "bias": 1.0,
         "behind nothing": min(gap, 0.0),
-        "ahead of nothing": min(max(gap, 0.0), _SURE) if gap < math.inf or group == "nothing" else 0.0,
+        "ahead of nothing": min(max(gap, 0.0), SURE) if gap < math.inf or group == "nothing" else 0.0,
         "required": gap == math.inf and group != "nothing",
         "tokens": head if group == "text" else min(head - evidence.masked, 0.0),
-        "masked": max(evidence.masked + evidence.entry, -_HOPELESS),
+        "masked": max(evidence.masked + evidence.entry, -2 * SURE),
         "likely": math.expm1(head),
-        "doubt": min(max(evidence.margin, -_SURE), _SURE) - _SURE,
+        "doubt": min(max(evidence.margin, -SURE), SURE) - SURE,
         # A trained model is nearly always past that, and still says something by how far.
-        "certainty": min(max(min(evidence.margin, gap) - _SURE, 0.0), _SURE),
+        "certainty": min(max(min(evidence.margin, gap) - SURE, 0.0), SURE),
     }
-
-
-def _log_odds(logprob: float) -> float:
-    return max(logprob - math.log(-math.expm1(logprob)), -_HOPELESS) if logprob < 0 else math.inf
 
 
 @dataclass(frozen=True)
@@ -84,13 +78,12 @@ class Scorer:
         return (self.log_odds(group, features) - self.weights[group]["bias"]) / self._unit(group)
 
     def _unit(self, group: str) -> float:
-        return max(self.weights[group]["bias"] - _WORTH_WRITING, 1.0) / USUAL_ALLOWANCE
+        return max(self.weights[group]["bias"] - WORTH_WRITING, 1.0) / USUAL_ALLOWANCE
 
 
 def hope(gap: float, head: float) -> float:
     """About the most that a value could lead by, whatever its kind and the rest of its evidence."""
-    # Most of a gap is the model's habit for the field, and a value's own tokens say far more.
-    return min(gap, 0.0) * _GAP_SHARE + min(head + min(max(gap, 0.0), _SURE) * _GAP_SHARE + _SLACK, 0.0)
+    return min(gap, 0.0) * GAP_SHARE + min(head + min(max(gap, 0.0), SURE) * GAP_SHARE + SLACK, 0.0)
 
 
 @cache

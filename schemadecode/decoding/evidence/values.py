@@ -6,22 +6,23 @@ import json
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from ...grammar.matcher.position import Position
+from ...grammar.matcher.position import Frame, Phase, Position
 from ...readings.source import Readings
 from ...schema.graph.containers import Node
 from ...text.passages import Passages
-from ..grounding.choices import Choices, reads
-from ..grounding.spans import Cover, Located, Span
-from .context import Features, Lessons
+from ..copies import SpelledSource
+from .choices import Choices, reads
+from .lessons import Features, Lessons
 from .records import Evidence
 from .scorer import Scorer, group_of, opinion, shipped
-from .sides import together
+from .spans import Cover, Located, Span
 
 
 class Value(NamedTuple):
     """A value that was written, or only proposed."""
 
     value: Any
+    text: bytes
     evidence: Evidence
     located: Located
     span: Span | None = None
@@ -39,6 +40,11 @@ class Value(NamedTuple):
         return self.evidence.position.pointer()
 
     @property
+    def frame(self) -> Frame:
+        assert self.evidence.position
+        return self.evidence.position.frame
+
+    @property
     def is_present(self) -> bool:
         return self.group != "nothing"
 
@@ -51,14 +57,26 @@ class Value(NamedTuple):
         return self.is_read and self.span is None
 
 
+def may_be_amount(evidence: Evidence) -> bool:
+    """Pydantic exports a `Decimal` as a number or any string. An amount in that becomes the number."""
+    position = evidence.position
+    is_string = position is not None and position.phase is Phase.STRING
+    return bool(position and is_string and any(leaf.is_amount for leaf, _ in position.live))
+
+
 class Assessor:
     """For one source."""
 
     def __init__(
-        self, readings: Readings, lessons: Lessons, passages: Passages | None, scorer: Scorer | None = None
+        self,
+        readings: Readings,
+        passages: Passages | None = None,
+        lessons: Lessons | None = None,
+        scorer: Scorer | None = None,
     ) -> None:
         self.source, self.scorer = readings.source, scorer or shipped()
-        self.readings, self._lessons, self._passages = readings, lessons, passages
+        self.readings, self.lessons, self._passages = readings, lessons or Lessons(), passages
+        self.spelled = SpelledSource(readings.source, readings=readings)
         self._choices: dict[Node, Choices | None] = {}
 
     @cached_property
@@ -91,7 +109,8 @@ class Assessor:
             and any(getattr(leaf, "prefers_source", False) for leaf, _ in evidence.position.live)
         )
         others = choices.others_for(text) if choices else ()
-        value = Value(plain, evidence, located, span, choices is not None or prefers, others)
+        value = Value(plain, text, evidence, located, span, choices is not None or prefers, others)
+        value = self._as_amount(value) if may_be_amount(evidence) else value
         is_behind = span is not None and span[0] < cover.last and "/*" in located.field
         return self.scored(value._replace(features={"behind": is_behind}), bool(span and cover.holds(span)))
 
@@ -99,18 +118,27 @@ class Assessor:
         """`is_held`: whether another value has its words."""
         group, span = group_of(value.evidence.kind, value.span is not None), value.span
         features = value.features | opinion(value.evidence, group)
-        features |= self._lessons.features(value.located.field, value.value, self.source, span, is_held)
+        features |= self.lessons.features(value.located.field, value.value, self.source, span, is_held)
         is_missing = span is None and group != "nothing" and not isinstance(value.value, bool)
         features |= {"held": is_held, "not in source": is_missing and bool(self.source)}
         return value._replace(group=group, features=features, lead=self.scorer.lead(group, features))
 
     def null_for(self, value: Value) -> Value:
         """The null that takes a value's place."""
-        nothing = together(share for _, share in value.evidence.nothings)
-        evidence = Evidence(nothing, position=value.evidence.position, kind="nothing")
+        evidence = Evidence(value.evidence.nothing, position=value.evidence.position, kind="nothing")
         return self.scored(
-            Value(None, evidence, value.located._replace(spans=[]), rivals=(value,)), is_held=False
+            Value(None, b"null", evidence, value.located._replace(spans=[]), rivals=(value,)), is_held=False
         )
+
+    def _as_amount(self, value: Value) -> Value:
+        """Any other text stays as it is."""
+        bares = [bare for thread in value.frame.threads for bare in thread.member.value.bares]
+        fitting = (
+            bare.first_of(each.spellings) for each in self.readings.amounts(value.value) for bare in bares
+        )
+        if not (texts := [text.encode() for text in fitting if text]):
+            return value
+        return value._replace(value=json.loads(texts[0]), respelled=texts[0], others=tuple(texts[1:]))
 
     def _places(self, value: Any, evidence: Evidence) -> list[Span]:
         if evidence.kind == "nothing" or isinstance(value, bool) or not self.source:

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 from ...batch.chunking.chunks import Chunking
 from ...batch.readers.documents import Document, Reading
 from ...batch.task import make_task
+from ...calibration.folder import read_fitted
 from ...errors import InputError, SchemaDecodeError
-from ...fitted.folder import read_fitted
 from ...requests.identity import examples_identity, schema_identity, settings_identity
 from ...requests.request import Request
 from ...schema.compiled import compile_cached

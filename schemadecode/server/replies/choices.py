@@ -8,8 +8,7 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Any
 
-from ...decoding.result import NOTES, Result
-from ...decoding.snapshot import Snapshot, TokenLogprob
+from ...decoding.result import NOTES, Result, Snapshot, TokenLogprob
 from ...runtime import Runtime
 from ...scheduling import calls
 from ..requests.planning import Plan

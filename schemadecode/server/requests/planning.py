@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from ...calibration.folder import Fitted
 from ...errors import SchemaDecodeError, subject_of
-from ...fitted.folder import Fitted
 from ...requests.request import FREE_TEXT, ChatOptions, Request, is_its_task
 from ...runtime import Runtime
 from ...scheduling.sequence import Sequence

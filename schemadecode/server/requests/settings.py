@@ -5,8 +5,8 @@ from __future__ import annotations
 import sys
 from typing import Any
 
+from ...calibration.folder import Fitted
 from ...errors import SettingsError, subject_of
-from ...fitted.folder import Fitted
 from ...settings.defaults import USUAL_REASONING_END
 from ...settings.model import Settings
 from ..config import Config

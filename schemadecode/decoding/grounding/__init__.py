@@ -1,1 +1,0 @@
-"""Ties an answer to its source: copies and spans."""

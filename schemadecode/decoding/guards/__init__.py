@@ -1,1 +1,0 @@
-"""What may refuse or redirect a token that the mask allows."""

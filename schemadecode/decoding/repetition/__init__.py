@@ -1,0 +1,1 @@
+"""What counts as saying something again, and what a source excuses."""

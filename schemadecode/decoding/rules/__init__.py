@@ -1,0 +1,1 @@
+"""The rules that refuse a token, or steer to another."""

@@ -1,0 +1,1 @@
+"""A cursor, and how one step moves it on."""
