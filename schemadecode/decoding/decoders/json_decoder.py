@@ -82,7 +82,7 @@ class JsonDecoder(Decoder):
         text, closed = edited.decode(errors="replace"), cursor.noted(Reason.BUDGET)
         is_piece, validator = compiled.options.partial, compiled.schema.validator
         value = json.loads(text) if is_piece else checked_value(text, validator)
-        overruled = overruled_pointers(cursor.notes, compiled.start(), cursor.text)
+        overruled = overruled_pointers(cursor.notes, compiled.start(), cursor.text, assessor.source)
         removed = (
             [each.pointer for each in cursor.ledger.lost] if cursor.ledger and edited != cursor.text else []
         )

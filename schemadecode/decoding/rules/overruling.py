@@ -7,12 +7,14 @@ from collections.abc import Sequence
 from enum import Enum
 from typing import NamedTuple
 
-from ...grammar.matcher.events import Mark, events_in
+from ...grammar.matcher.events import Event, Mark, events_in
 from ...grammar.matcher.position import Phase, Position
 from ...grammar.quotes.masks import binding
 from ...sampling.row import Pick
 from ...schema.pointers import existing_part
+from ...text.spelling import spell
 from ..tuning import CLEAR
+from .respelling import FoldedSource
 
 _SPACE, _PUNCTUATION = b" \t\r\n", b'",:}]'
 _VALUE_STARTS = (*(bytes([byte]) for byte in b'"[{-0123456789'), b"true", b"false", b"null")
@@ -40,6 +42,7 @@ class Note(NamedTuple):
     reason: Reason
     pointer: str  # of the open value
     offset: int  # in the text
+    wish: bytes = b""  # the token that the model wanted
 
     @property
     def is_overruling(self) -> bool:
@@ -69,23 +72,35 @@ def meaning_of(position: Position, piece: bytes) -> Meaning:
     return Meaning(None, position, len(piece))
 
 
-def overruled_pointers(notes: Sequence[Note], start: Position, text: bytes) -> tuple[str, ...]:
+def overruled_pointers(notes: Sequence[Note], start: Position, text: bytes, source: str) -> tuple[str, ...]:
     """Each names a value of the finished document."""
     found = [each for each in notes if each.is_overruling]
     if not found:
         return ()
     opened = (each for each in events_in(start, text) if each.mark is Mark.OPEN)
-    starts = [(at, inside.pointer()) for _, at, inside in opened if inside.phase is not Phase.KEY]
-    value, pointers = json.loads(text), []
-    for reason, pointer, offset in sorted(found, key=lambda each: each.offset):
-        if reason is Reason.LAST:
-            pointer = next((each for at, each in reversed(starts) if at < offset), pointer)
-        elif reason is Reason.NEXT:
-            at, pointer = next((each for each in starts if each[0] > offset), (0, pointer))
-            if text.startswith(b"null", at):
+    starts = [each for each in opened if each.position.phase is not Phase.KEY]
+    value, pointers, folded = json.loads(text), [], FoldedSource(source)
+    for reason, pointer, offset, wish in sorted(found, key=lambda each: each.offset):
+        last = next((each for each in reversed(starts) if each.at < offset), None)
+        following = next((each for each in starts if each.at > offset), None)
+        if reason is Reason.NEXT and following:
+            if text.startswith(b"null", following.at):
                 continue  # as good as left out
+            pointer = following.position.pointer()
+        elif reason is Reason.LAST and last:
+            pointer = last.position.pointer()
+        elif last and last.position.pointer() == pointer and _is_named(last, text, wish, folded):
+            continue
         pointers.append(existing_part(pointer, value))
     return tuple(dict.fromkeys(pointers))
+
+
+def _is_named(opening: Event, text: bytes, wish: bytes, source: FoldedSource) -> bool:
+    """Whether the source names the listed value that was written, and no other, and lacks the wish."""
+    listed = (state for _, state in opening.position.live if state.kind == "words")
+    named = [word for state in listed for word in state.data if source.has_words(word)]
+    is_written = len(named) == 1 and text.startswith(b'"%s"' % spell(named[0]), opening.at)
+    return is_written and not source.has_start(wish.decode(errors="ignore"))
 
 
 def _after_other_layout(position: Position, byte: bytes) -> Position | None:

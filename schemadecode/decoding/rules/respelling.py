@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
@@ -24,9 +25,19 @@ def _folded(text: str) -> str:
     return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 
-def is_respelling(text: str, source: str) -> bool:
-    """Whether the source has the text as whole words, in some spelling."""
-    return bool(text) and bool(Passages(_folded.__wrapped__(source)).spans(_folded(text)))
+class FoldedSource:
+    """Finds a text in any spelling."""
+
+    def __init__(self, source: str) -> None:
+        self._text = _folded.__wrapped__(source)
+        self._passages = Passages(self._text)
+
+    def has_words(self, text: str) -> bool:
+        return bool(text and self._passages.spans(_folded(text)))
+
+    def has_start(self, text: str) -> bool:
+        """Whether some word begins so."""
+        return bool(re.search(rf"(?<![a-z]){re.escape(_folded(text).strip())}", self._text))
 
 
 def respelled(position: Position, piece: bytes) -> bytes | None:

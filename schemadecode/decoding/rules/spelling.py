@@ -137,7 +137,7 @@ def hear_forced(moment: Moment, forced: bytes, top: bytes, pick: Pick, engine: A
 def _overruling(moment: Moment, piece: bytes, meaning: Meaning) -> Note | None:
     position, blame = moment.position, meaning.blame
     if blame:
-        return Note(blame, meaning.position.pointer(), len(moment.text) + meaning.taken)
+        return Note(blame, meaning.position.pointer(), len(moment.text) + meaning.taken, piece)
     if moment.copy and moment.copy.may_be_cut and piece.strip()[:1].isalnum():
         return Note(Reason.LAST, position.pointer(), len(moment.text))
     is_comma = position.phase is Phase.BARE and piece.startswith(b",")

@@ -6,7 +6,7 @@ import regex
 
 from ...grammar.quotes.masks import leaves_source
 from ...sampling.row import Pick
-from ..rules.respelling import is_respelling
+from ..rules.respelling import FoldedSource
 from ..rules.spelling import Moment, as_copied
 from ..steps.vetoes import judge
 from ..tuning import FAR, MOST_STEPS, SENTENCE
@@ -37,7 +37,7 @@ def composed(branch: Branch) -> Asking[Branch | None]:
         text, is_last = written.decode(errors="ignore").strip('"'), branch.value or step == MOST_STEPS
         lead = min(before.gap + before.head, -wish.allowed) + branch.evidence.body - before.body
         wins = len(_WORD.findall(text)) >= SENTENCE or (is_last and lead > FAR)
-        if wins and not is_respelling(text, source):
+        if wins and not FoldedSource(source).has_words(text):
             return branch
         if is_last:
             break

@@ -176,3 +176,23 @@ def test_every_way_out_tells_of_it(wanting):
     summary = extract(["x"], schema=Vitals, model=engine, progress=False)
     assert (summary.overruled, summary.to_rows()[0]["overruled"]) == (1, ["/temperature"])
     assert "/temperature" in summary.to_arrow()["overruled"][0].as_py()
+
+
+@pytest.mark.parametrize(
+    ("source", "is_flagged"),
+    [
+        ("A pub by the river.", False),
+        ("A Pub by the river.", False),
+        ("By the river.", True),
+        ("A public house.", True),
+        ("A pub and a restaurant.", True),
+        ("No pub, but a winery.", True),
+    ],
+)
+def test_a_listed_value_is_not_flagged_where_the_source_names_it_and_lacks_the_wish(
+    real_tokenizer, source, is_flagged
+):
+    model = Undecided(real_tokenizer, {'{"x": "winery"}': 1, '{"x": "pub"}': 0.01})
+    schema = record(x={"enum": ["pub", "restaurant"]})
+    result = Engine((model, real_tokenizer)).generate(schema, source, **ASKED)
+    assert (result.value, result.overruled) == ({"x": "pub"}, ("/x",) * is_flagged)
