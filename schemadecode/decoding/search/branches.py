@@ -71,8 +71,7 @@ class Branching(NamedTuple):
                     return branch
                 turn = turn.on(*found, found[0].side_of(turn.piece) or 0) or turn
             trail += (turn,) * (turn.pick is not NO_PICK)
-            closed = turn.closed() if evidence.position and turn.pick is not NO_PICK else None
-            turn = closed or (yield from stepped(turn, is_runner_up))
+            turn = turn.closed() or (yield from stepped(turn, is_runner_up))
 
     def _weigh(self, turn: Turn, fork: Fork, sides: dict[int, list[Rival]], may_lose: bool) -> Asking[Branch]:
         """Each side in turn, until one brings a value that stays. The last one is nothing."""

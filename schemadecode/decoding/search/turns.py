@@ -63,6 +63,8 @@ class Turn(NamedTuple):
     def closed(self) -> Turn | None:
         """If the pick ends the open value: with that finished, and with the rivals that end it alike."""
         cursor, pick, pieces = self.cursor, self.pick, self.cursor.vocabulary.pieces
+        if pick is NO_PICK or not self.evidence.position:
+            return None
         for mark, at, position in events(cursor.position, self.piece)[:1]:
             if mark is Mark.CLOSE:
                 written = self.piece[:at]
