@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 import random
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ..decoding.evidence.spans import Span, overlap
 from ..readings.source import Readings
-from ..schema.pointers import child_pointer
+from ..schema.pointers import scalars_in, with_scalars
 from ..text.passages import Passages
 
 _EXCHANGED = 0.5  # of the values, in each new row
@@ -48,14 +48,17 @@ class Exchanges:
         edits = [(span, new.passage) for old, new in pairs for span in old.spans]
         for (start, end), passage in sorted(edits, reverse=True):
             text = text[:start] + passage + text[end:]
-        return Labelled(text, _replaced(value, {json.dumps(old.value): new.value for old, new in pairs}))
+        changes = {json.dumps(old.value): new.value for old, new in pairs}
+        return Labelled(text, with_scalars(value, lambda _, each: changes.get(json.dumps(each), each)))
 
 
 def _mentions(row: Labelled, locale: str | None) -> list[_Mention]:
     """Those that can change alone: none lies inside another."""
     passages, readings = Passages(row.text), Readings(row.text, locale)
     found: dict[str, _Mention] = {}
-    for field, value in _scalars(row.value):
+    for field, value in scalars_in(row.value, index="*"):
+        if value in (None, "") or isinstance(value, bool):
+            continue
         spans = [each.span for each in readings.of(str(value))]
         spans = passages.spans(value) if isinstance(value, str) and not spans else spans
         if spans:
@@ -73,19 +76,3 @@ def _mentions(row: Labelled, locale: str | None) -> list[_Mention]:
         else:  # its words are another value's, which must therefore stay
             mentions = [one for one in mentions if not any(overlap(each.spans[0], at) for at in one.spans)]
     return mentions
-
-
-def _scalars(value: Any, field: str = "") -> Iterator[tuple[str, Any]]:
-    if isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else (("*", each) for each in value):
-            yield from _scalars(item, child_pointer(field, key))
-    elif value not in (None, "") and not isinstance(value, bool):
-        yield field, value
-
-
-def _replaced(value: Any, changes: dict[str, Any]) -> Any:
-    if isinstance(value, dict):
-        return {key: _replaced(item, changes) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_replaced(item, changes) for item in value]
-    return changes.get(json.dumps(value), value)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -17,7 +17,7 @@ from ..schema.compiled import CompiledSchema, compile_cached
 from ..schema.graph.containers import Node
 from ..schema.load.schema_text import SchemaText
 from ..schema.loading import load
-from ..schema.pointers import child_pointer
+from ..schema.pointers import scalars_in
 from ..schema.prompt.outline import as_json
 from ..schema.validate.quoting import has_quotes, unquoted
 from ..schema.validate.validator import Validator
@@ -130,7 +130,8 @@ def _check_loops(value: Any, compiled: CompiledSchema, settings: Settings) -> No
         loops = [_loop_in(value, compiled)]
     elif settings.loop_guard is None:  # honest data repeats its items, but seldom a phrase within one string
         prose = compile_cached(SchemaText('{"type": "string"}'), GrammarOptions())
-        loops = (pointer for pointer, text in _strings(value, "") if _loop_in(text, prose) is not None)
+        texts = {pointer: each for pointer, each in scalars_in(value) if isinstance(each, str)}
+        loops = (pointer for pointer, text in texts.items() if _loop_in(text, prose) is not None)
     for pointer in loops:
         if pointer is not None:
             raise GenerationError(f"the output repeats itself at {pointer or 'the root'}")
@@ -140,11 +141,3 @@ def _loop_in(value: Any, compiled: CompiledSchema) -> str | None:
     text = json.dumps(value, ensure_ascii=False)  # in the layout that the loop guard follows
     start, endings = Position.start(compiled.root, Layout()), Endings(compiled.nodes, Layout())
     return first_loop(start, _PIECE.findall(text.encode()), endings)
-
-
-def _strings(value: Any, pointer: str) -> Iterator[tuple[str, str]]:
-    if isinstance(value, str):
-        yield pointer, value
-    elif isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _strings(item, child_pointer(pointer, key))

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from ..errors import SettingsError
 from .load.flat import applying, inside
-from .pointers import child_pointer, steps_of
+from .pointers import child_pointer, scalars_in, steps_of
 
 _NO_OBJECT = object()
 _EXACT = Context(prec=MAX_PREC)
@@ -158,13 +158,9 @@ def leaf_verdicts(expected: Any, value: Any, pointer: str = "") -> dict[str, boo
     return found
 
 
-def leaves(value: Any, field: str = "") -> Iterator[tuple[str, str]]:
+def leaves(value: Any) -> Iterator[tuple[str, str]]:
     """Each scalar as JSON, with its field: its pointer, with `*` for a list's index."""
-    if isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else (("*", each) for each in value):
-            yield from leaves(item, child_pointer(field, key))
-    else:
-        yield field, json.dumps(value)
+    return ((field, json.dumps(each)) for field, each in scalars_in(value, index="*"))
 
 
 def _present(value: Any, pointer: str = "") -> Iterator[tuple[str, str, Hashable]]:

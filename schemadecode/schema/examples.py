@@ -8,20 +8,20 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
 from ..errors import InputError
 from ..settings.model import Example
 from ..text.passages import Passages, flattened
 from .compiled import CompiledSchema
 from .graph.containers import Node
-from .graph.ordering import in_order, members_of, with_nulls
-from .pointers import child_pointer
+from .graph.ordering import in_order, items_at, members_of, with_nulls
+from .pointers import scalars_in
 from .validate.quoting import unquoted
 
 
 def plain_value(example: Example) -> Any:
     """An example may hold an instance of the schema's type."""
-    from pydantic_core import to_jsonable_python
-
     try:
         return to_jsonable_python(example.value, by_alias=True)
     except ValueError as error:
@@ -30,10 +30,11 @@ def plain_value(example: Example) -> Any:
 
 def valid_value(example: Example, schema: CompiledSchema) -> Any:
     value = plain_value(example)
-    for pointer in _not_finite(value):
-        raise InputError(
-            f"{example.place}: {pointer or 'the value'} is NaN or infinite, which JSON lacks: use null"
-        )
+    for pointer, each in scalars_in(value):
+        if isinstance(each, float) and not math.isfinite(each):
+            raise InputError(
+                f"{example.place}: {pointer or 'the value'} is NaN or infinite, which JSON lacks: use null"
+            )
     if schema.validator.fault(value):
         value = with_nulls(value, [schema.root])
     if unfit := schema.validator.fault(value):
@@ -79,18 +80,9 @@ def _strings(value: Any, nodes: list[Node]) -> Iterator[tuple[Node, str]]:
             yield from _strings(value[key], inner)
     elif isinstance(value, list):
         for index, item in enumerate(value):
-            slots = (array.slot(index) for node in nodes for array in node.arrays)
-            yield from _strings(item, [member.value for slot in slots for member in slot])
+            yield from _strings(item, items_at(nodes, index))
 
 
 def as_written(value: Any, schema: CompiledSchema, indent: int | None) -> str:
     # A model that followed another order of keys would skip some.
     return json.dumps(in_order(value, [schema.root]), ensure_ascii=False, indent=indent)
-
-
-def _not_finite(value: Any, pointer: str = "") -> Iterator[str]:
-    if isinstance(value, float) and not math.isfinite(value):
-        yield pointer
-    elif isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _not_finite(item, child_pointer(pointer, key))

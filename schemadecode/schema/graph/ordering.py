@@ -18,7 +18,7 @@ def in_order(value: Any, nodes: list[Node]) -> Any:
             int(value) if bares and not any(bare.language.matches(repr(value)) for bare in bares) else value
         )
     if isinstance(value, list):
-        return [in_order(item, _slot(nodes, at)) for at, item in enumerate(value)]
+        return [in_order(item, items_at(nodes, at)) for at, item in enumerate(value)]
     if not isinstance(value, dict):
         return value
     return {key: in_order(value[key], inner) for key, inner in members_of(value, nodes).items()}
@@ -27,7 +27,7 @@ def in_order(value: Any, nodes: list[Node]) -> Any:
 def with_nulls(value: Any, nodes: list[Node]) -> Any:
     """With null for each required key that it lacks and that may be null, as older or sparse labels do."""
     if isinstance(value, list):
-        return [with_nulls(item, _slot(nodes, at)) for at, item in enumerate(value)]
+        return [with_nulls(item, items_at(nodes, at)) for at, item in enumerate(value)]
     machines = [machine for node in nodes for machine in node.objects]
     if not isinstance(value, dict) or not machines:
         return value
@@ -48,7 +48,7 @@ def undeclared(value: Any, nodes: list[Node], pointer: str = "") -> Iterator[str
     """The pointers of the keys that no alternative has a place for."""
     if isinstance(value, list):
         for at, item in enumerate(value):
-            yield from undeclared(item, _slot(nodes, at), child_pointer(pointer, at))
+            yield from undeclared(item, items_at(nodes, at), child_pointer(pointer, at))
     elif isinstance(value, dict):
         choices = [_ranked(machine, value) for node in nodes for machine in node.objects]
         for key, item in value.items() if choices else ():
@@ -60,7 +60,7 @@ def undeclared(value: Any, nodes: list[Node], pointer: str = "") -> Iterator[str
             )
 
 
-def _slot(nodes: list[Node], index: int) -> list[Node]:
+def items_at(nodes: list[Node], index: int) -> list[Node]:
     return [member.value for node in nodes for array in node.arrays for member in array.slot(index)]
 
 

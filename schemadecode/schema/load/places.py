@@ -11,7 +11,7 @@ from urllib.parse import unquote, urldefrag, urljoin, urlparse
 
 from ...errors import SchemaError
 from ...settings.parts import Limits
-from ..pointers import child_pointer
+from ..pointers import child_pointer, steps_of
 from . import versions
 from .schema_text import SchemaText, read_schema
 
@@ -175,8 +175,8 @@ class Documents:
 
     def _descend(self, place: Place, fragment: str, reference: str, at: str) -> Place:
         is_checked = True
-        for step in fragment.split("/")[1:]:
-            key: Any = step.replace("~1", "/").replace("~0", "~")
+        key: Any
+        for key in steps_of(fragment):
             if isinstance(place.schema, list) and key.isdecimal() and int(key) < len(place.schema):
                 key = int(key)
             elif not isinstance(place.schema, dict) or key not in place.schema:

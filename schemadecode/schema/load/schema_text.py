@@ -14,7 +14,7 @@ from typing import Any
 from ...errors import SchemaError
 from ...settings.parts import Limits
 from ...text.spelling import SURROGATE
-from ..pointers import child_pointer
+from ..pointers import pointer_of
 from ..prompt.outline import outline
 from ..prompt.shown import brief
 from .files import over_limit, read_file
@@ -70,11 +70,11 @@ def _check(schema: Any, limits: Limits) -> None:
         if isinstance(value, _CONTAINERS):
             is_list = isinstance(value, _LISTS)
             if len(path) >= limits.depth:
-                raise over_limit("the schema is nested too deeply", "depth", limits, _pointer(path))
+                raise over_limit("the schema is nested too deeply", "depth", limits, pointer_of(path))
             members: Any = enumerate(value) if is_list else value.items()  # type: ignore[union-attr]
             for key, item in members:
                 if not is_list and not isinstance(key, str):
-                    raise SchemaError(f"the key {key!r} is not a string", _pointer(path))
+                    raise SchemaError(f"the key {key!r} is not a string", pointer_of(path))
                 size += 6 if is_list else 6 + len(key)
                 if isinstance(item, str):
                     size += len(item)
@@ -84,14 +84,10 @@ def _check(schema: Any, limits: Limits) -> None:
                 raise over_limit("the schema has too many bytes", "schema_bytes", limits)
         elif not _is_scalar(value):
             shown = "a number this large" if isinstance(value, int) else repr(value)
-            raise SchemaError(f"{shown} is not a JSON value", _pointer(path))
+            raise SchemaError(f"{shown} is not a JSON value", pointer_of(path))
 
 
 def _is_scalar(value: Any) -> bool:
     if isinstance(value, int):
         return value.bit_length() <= 1024
     return math.isfinite(value) if isinstance(value, float | Decimal) else value is None
-
-
-def _pointer(path: tuple[Any, ...]) -> str:
-    return "".join(child_pointer("", key) for key in path)

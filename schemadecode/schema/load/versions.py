@@ -11,7 +11,7 @@ from typing import Any
 import jsonschema_rs
 
 from ...errors import SchemaError
-from ..pointers import child_pointer
+from ..pointers import pointer_of
 
 VALIDATORS = {
     2020: jsonschema_rs.Draft202012Validator,
@@ -146,7 +146,7 @@ def checked_draft(schema: Any, pointer: str, default: int | None = None) -> int:
     # Under anyOf, the branch that got deepest names the real fault.
     while inner := [each for branch in getattr(error.kind, "context", ()) for each in branch]:
         error = max(inner, key=lambda each: len(each.instance_path))
-    place = pointer + "".join(child_pointer("", key) for key in error.instance_path)
+    place = pointer + pointer_of(error.instance_path)
     raise SchemaError(
         f"the schema is malformed under draft {NAMES[candidates[0]]}: {error.message[:300]}", place
     )

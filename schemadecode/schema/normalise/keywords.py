@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from ...errors import SchemaError
 from .. import quote
-from ..pointers import child_pointer
+from ..pointers import child_pointer, pointer_of
 from .alternatives import meet
 from .ecma import PatternError
 from .formats import string_format
@@ -110,7 +110,7 @@ class Keywords:
         try:
             return pattern(source, self._portable)
         except (PatternError, RecursionError) as error:
-            pointer = self._pointer + "".join(child_pointer("", key) for key in path)
+            pointer = self._pointer + pointer_of(path)
             reason = error if isinstance(error, PatternError) else "it is nested too deeply"
             raise SchemaError(f"the pattern {source[:200]!r} cannot be used: {reason}", pointer) from error
 

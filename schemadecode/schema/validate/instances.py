@@ -5,12 +5,11 @@ from __future__ import annotations
 import dataclasses
 import json
 from collections import deque
-from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
 from ...errors import GenerationError
-from ..pointers import child_pointer
+from ..pointers import scalars_in, with_scalars
 
 
 class _Digits(str):
@@ -34,27 +33,18 @@ def instance(adapter: Any, text: str, readings: dict[str, set[str]]) -> Any:
 def _validated(adapter: Any, text: str, readings: dict[str, set[str]]) -> Any:
     """Pydantic reads a JSON number into a float first, so a Decimal's digits must reach it some other way."""
     exact = {at for at, ways in readings.items() if ways & {"digits", "object"} and "float" not in ways}
-    lossy = set()
-
-    def note(digits: str, pointer: str) -> None:
-        if (
-            pointer in exact
-            and Decimal(digits).as_tuple() != Decimal(repr(float(digits))).normalize().as_tuple()
-        ):
-            lossy.add(pointer)
-
     parsed = json.loads(text, parse_float=_Digits) if exact else None
-    _with_numbers(parsed, "", note)
+    lossy = {at for at, each in scalars_in(parsed) if at in exact and _is_lossy(each)}
     if not lossy:
         return adapter.validate_json(text)
     as_objects = any("object" in readings[pointer] for pointer in lossy)
 
-    def read(digits: str, pointer: str) -> Any:
-        if pointer not in lossy:
-            return float(digits)
-        return Decimal(digits) if as_objects else str(digits)
+    def read(pointer: str, each: Any) -> Any:
+        if pointer in lossy:
+            return Decimal(each) if as_objects else str(each)
+        return float(each) if isinstance(each, _Digits) else each
 
-    value = _with_numbers(parsed, "", read)
+    value = with_scalars(parsed, read)
     return (
         adapter.validate_python(value, strict=False)
         if as_objects
@@ -62,12 +52,11 @@ def _validated(adapter: Any, text: str, readings: dict[str, set[str]]) -> Any:
     )
 
 
-def _with_numbers(value: Any, pointer: str, read: Callable[[str, str], Any]) -> Any:
-    if isinstance(value, dict):
-        return {key: _with_numbers(item, child_pointer(pointer, key), read) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_with_numbers(item, child_pointer(pointer, at), read) for at, item in enumerate(value)]
-    return read(value, pointer) if isinstance(value, _Digits) else value
+def _is_lossy(scalar: Any) -> bool:
+    """Whether it is a number that a float would give back with other digits."""
+    if not isinstance(scalar, _Digits):
+        return False
+    return Decimal(scalar).as_tuple() != Decimal(repr(float(scalar))).normalize().as_tuple()
 
 
 def _settled(value: Any) -> Any:

@@ -12,7 +12,7 @@ from ..load import versions
 from ..load.openapi import in_standard_keywords
 from ..load.places import Documents, Place
 from ..normalise.formats import format_names, string_format
-from ..pointers import child_pointer
+from ..pointers import pointer_of
 
 # Ours: in a Python type's schema, how a value must reach the type if nothing is to be lost.
 READ_AS = "x-read-as"
@@ -40,14 +40,14 @@ class Validator:
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             path = getattr(error, "instance_path", ())
             message = getattr(error, "message", str(error))
-            raise SchemaError(f"the schema is malformed: {message[:300]}", _pointer(path)) from error
+            raise SchemaError(f"the schema is malformed: {message[:300]}", pointer_of(path)) from error
 
     def fault(self, value: Any) -> str | None:
         """Why the value does not fit, or None if it does."""
         if self._validator.is_valid(value):
             return None
         error = next(self._validator.iter_errors(value))
-        return f"{error.message[:300]} (at {_pointer(error.instance_path) or 'the root'})"
+        return f"{error.message[:300]} (at {pointer_of(error.instance_path) or 'the root'})"
 
     def readings(self, value: Any) -> dict[str, set[str]]:
         """For each pointer into a valid value, what READ_AS says in the schemas that fit there."""
@@ -57,10 +57,6 @@ class Validator:
             if isinstance(notes, dict) and READ_AS in notes:
                 found.setdefault(entry["instanceLocation"], set()).add(str(notes[READ_AS]))
         return found
-
-
-def _pointer(path: Any) -> str:
-    return "".join(child_pointer("", key) for key in path)
 
 
 def _with_draft(schema: Any, draft: int) -> Any:
