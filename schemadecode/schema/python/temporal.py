@@ -6,6 +6,8 @@ import datetime
 from fractions import Fraction
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from ...text.regex import EMPTY, NOTHING, Regex, either, optional, sequence, word
 from ..graph.numerals import decimals, whole_numbers
 from ..normalise.formats import part_pattern
@@ -62,8 +64,6 @@ def _now(side: str, kind: str) -> tuple[str, datetime.datetime]:
 
 def _as_moment(value: Any, kind: str) -> datetime.datetime:
     if isinstance(value, str):
-        from pydantic import TypeAdapter
-
         value = TypeAdapter(getattr(datetime, kind)).validate_python(value)
     if isinstance(value, datetime.time):
         return datetime.datetime.combine(datetime.date(2000, 1, 2), value)

@@ -8,7 +8,8 @@ from collections import deque
 from decimal import Decimal
 from typing import Any
 
-from ...errors import GenerationError
+from pydantic import BaseModel
+
 from ..pointers import scalars_in, with_scalars
 
 
@@ -18,16 +19,8 @@ class _Digits(str):
 
 def instance(adapter: Any, text: str, readings: dict[str, set[str]]) -> Any:
     """`adapter` is a Pydantic TypeAdapter, and `readings` come from the validator."""
-    from pydantic import ValidationError
-
-    try:
-        value = _validated(adapter, text, readings)
-        return _settled(value) if any("list" in each for each in readings.values()) else value
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = "".join(f"/{step}" for step in first["loc"]) or "the root"
-        message = f"the output fits the schema, but the type's own validation refuses {place}: {first['msg']}"
-        raise GenerationError(message, text) from error
+    value = _validated(adapter, text, readings)
+    return _settled(value) if any("list" in each for each in readings.values()) else value
 
 
 def _validated(adapter: Any, text: str, readings: dict[str, set[str]]) -> Any:
@@ -61,8 +54,6 @@ def _is_lossy(scalar: Any) -> bool:
 
 def _settled(value: Any) -> Any:
     """Pydantic checks an Iterable's items only as they are read, and just once. This lists them."""
-    from pydantic import BaseModel
-
     if type(value).__name__ == "ValidatorIterator":
         return [_settled(item) for item in value]
     if isinstance(value, tuple):

@@ -6,6 +6,8 @@ import json
 import math
 from typing import Any
 
+from pydantic import ValidationError
+
 from ...errors import GenerationError, RefusalError
 from ..load.files import without_repeats
 from .instances import instance
@@ -32,10 +34,13 @@ def instance_of(text: str, validator: Validator, adapter: Any) -> Any:
     draft = json.loads(text)
     try:
         return instance(adapter, text, validator.readings(draft))
-    except GenerationError as error:
-        refusal = RefusalError(str(error), text)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = "".join(f"/{step}" for step in first["loc"]) or "the root"
+        message = f"the output fits the schema, but the type's own validation refuses {place}: {first['msg']}"
+        refusal = RefusalError(message, text)
         refusal.draft = draft
-        raise refusal from error.__cause__
+        raise refusal from error
 
 
 def _finite(digits: str) -> float:
