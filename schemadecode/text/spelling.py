@@ -171,7 +171,7 @@ def _class(ranges: Ranges, escapes: Escapes) -> str:
     for low, high in charsets.common(optional, ((0, 0xFFFF),)):
         numbered += _hex_range(low, high, 4)
     for low, high in charsets.common(optional, ((0x10000, 0x10FFFF),)):
-        for (first, last), (start, end) in _split(low - 0x10000, high - 0x10000, 1024):
+        for (first, last), (start, end) in split_range(low - 0x10000, high - 0x10000, 1024):
             leads, trails = (
                 _hex_range(0xD800 + first, 0xD800 + last, 4),
                 _hex_range(0xDC00 + start, 0xDC00 + end, 4),
@@ -187,15 +187,15 @@ def _class(ranges: Ranges, escapes: Escapes) -> str:
     return choices[0] if len(choices) == 1 else _group(choices)
 
 
-def _split(low: int, high: int, unit: int) -> list[tuple[tuple[int, int], tuple[int, int]]]:
-    """low..high as products of a range of quotients by `unit` and a range of remainders."""
+def split_range(low: int, high: int, unit: int) -> list[tuple[tuple[int, int], tuple[int, int]]]:
+    """low..high as products of a range of quotients by `unit` and a range of remainders, in order."""
     (first, start), (last, end) = divmod(low, unit), divmod(high, unit)
     if first == last:
         return [((first, last), (start, end))]
-    pieces = [((first + (start > 0), last - (end < unit - 1)), (0, unit - 1))]
-    pieces += [((first, first), (start, unit - 1))] * (start > 0) + [((last, last), (0, end))] * (
-        end < unit - 1
-    )
+    cut_low, cut_high = start > 0, end < unit - 1
+    pieces = [((first, first), (start, unit - 1))] * cut_low
+    pieces += [((first + cut_low, last - cut_high), (0, unit - 1))]
+    pieces += [((last, last), (0, end))] * cut_high
     return [piece for piece in pieces if piece[0][0] <= piece[0][1]]
 
 
@@ -205,7 +205,7 @@ def _hex_range(low: int, high: int, digits: int) -> list[str]:
     if digits > 1 and (low, high) == (0, 16**digits - 1):
         return [f"[0-9a-fA-F]{{{digits}}}"]
     choices = []
-    for (first, last), rest in _split(low, high, 16 ** (digits - 1)):
+    for (first, last), rest in split_range(low, high, 16 ** (digits - 1)):
         leading = "0123456789abcdef"[first : last + 1]
         head = "[0-9a-fA-F]" if len(leading) == 16 else f"[{''.join(sorted({*leading, *leading.upper()}))}]"
         choices += [head + tail for tail in _hex_range(*rest, digits - 1)]

@@ -34,7 +34,7 @@ from ..normalise.shapes import (
 )
 from .cases import cases_of, independent
 from .conditions import ConditionalMachine
-from .containers import ArrayMachine, Member, Node, ObjectMachine
+from .containers import ArrayMachine, Member, Node, ObjectMachine, reachable
 from .scalars import ScalarBuilder, check_minimum
 
 # Each demand doubles the ways to write a member.
@@ -97,16 +97,11 @@ class GraphBuilder:
         try:
             if not self._is_writable(root):
                 raise self._explain(root, set())
-            found, known = [self._node(root)], {self._node(root)}
-            for node in found:
+            found = []
+            for node in reachable(self._node(root)):
                 formula = self._formulas[node]
                 self._fill(node, self._shape(formula))
-                for machine in node.machines():
-                    fresh = dict.fromkeys(
-                        member.value for member in machine.members() if member.value not in known
-                    )
-                    known.update(fresh)
-                    found += fresh
+                found.append(node)
             return found
         except OverLimitError as error:
             raise over_limit(error.args[0], error.args[1], self._limits, _pointer(formula)) from None

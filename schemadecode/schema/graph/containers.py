@@ -176,7 +176,6 @@ class ArrayMachine:
         self.low = counts[0]
         self.high = min([counts[1], *(index for index, slot in enumerate(slots) if not slot)])
         self.unique = unique and self.high > 1
-        self.is_counted = bool(tallies)
         self.start = (0, (0,) * len(tallies))
         self._horizon = max(self.low, len(slots) - 1)  # past it, only `high` tells indices apart
         self._live: dict[Any, bool] = {}
@@ -240,6 +239,17 @@ class ArrayMachine:
                 if current[0] < self._horizon or following[1] != current[1]:
                     heapq.heappush(queue, (total + 2 + cost(member), next(order), following, [*path, member]))
         return None
+
+
+def reachable(root: Node) -> Iterator[Node]:
+    """Root first. A node's members are read only after it is given, so the caller may fill it in."""
+    found, seen = [root], {root}
+    for node in found:
+        yield node
+        for member in (member for machine in node.machines() for member in machine.members()):
+            if member.value not in seen:
+                seen.add(member.value)
+                found.append(member.value)
 
 
 Machine = ObjectMachine | ArrayMachine

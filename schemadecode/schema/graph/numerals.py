@@ -21,6 +21,7 @@ from ...text.regex import (
     word,
     words,
 )
+from ...text.spelling import split_range
 from ..normalise.shapes import Number, exact
 
 # A decimal of this many digits survives a round trip through a float.
@@ -128,20 +129,12 @@ def _unsigned(low: Fraction, high: Fraction, places: int) -> Regex:
         return NOTHING
     if not places:
         return whole_numbers(first, last)
-    (low_whole, low_rest), (high_whole, high_rest) = divmod(first, unit), divmod(last, unit)
 
     def part(wholes: tuple[int, int], rests: tuple[int, int]) -> Regex:
         fraction = _digits_between(str(rests[0]).zfill(places), str(rests[1]).zfill(places), may_stop=True)
         return sequence(whole_numbers(*wholes), _POINT, fraction)
 
-    if low_whole == high_whole:
-        return part((low_whole, low_whole), (low_rest, high_rest))
-    cut_low, cut_high = low_rest > 0, high_rest < unit - 1
-    return either(
-        part((low_whole, low_whole), (low_rest, unit - 1)) if cut_low else NOTHING,
-        part((low_whole + cut_low, high_whole - cut_high), (0, unit - 1)),
-        part((high_whole, high_whole), (0, high_rest)) if cut_high else NOTHING,
-    )
+    return either(*(part(*piece) for piece in split_range(first, last, unit)))
 
 
 def whole_numbers(low: int, high: int) -> Regex:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...text.regex import words
-from .containers import ArrayMachine, Member, Node, ObjectMachine
+from .containers import ArrayMachine, Member, Node, ObjectMachine, reachable
 from .leaves import Bare
 
 _NULL = Bare(words(["null"]))
@@ -33,14 +33,4 @@ def relaxed(nodes: list[Node]) -> list[Node]:
         twin.arrays = [
             ArrayMachine(array.slots, (0, array.high), [], False, array.origins) for array in node.arrays
         ]
-    return _reachable(twins[nodes[0]])
-
-
-def _reachable(root: Node) -> list[Node]:
-    found, seen = [root], {root}
-    for node in found:
-        for member in (member for machine in node.machines() for member in machine.members()):
-            if member.value not in seen:
-                seen.add(member.value)
-                found.append(member.value)
-    return found
+    return list(reachable(twins[nodes[0]]))

@@ -69,9 +69,7 @@ class Algebra:
             ]
         if self.folds and all(each.objects and each.objects != (ANY_OBJECT,) for each in (a, b)):
             a, b = (each._replace(objects=folded(each.objects)) for each in (a, b))
-        kinds: list[Any] = [
-            self._minimal(self._meets(first, second)) for first, second in zip(a[1:], b[1:], strict=True)
-        ]
+        kinds: list[Any] = [self.product(first, second) for first, second in zip(a[1:], b[1:], strict=True)]
         return Shape(tuple(dict.fromkeys(scalars)), *kinds)
 
     def difference(self, a: Shape, b: Shape) -> Shape:
@@ -112,8 +110,10 @@ class Algebra:
             )
         return self._possible[formula]
 
-    def product(self, firsts: Sequence[Object], seconds: Sequence[Object]) -> tuple[Object, ...]:
-        """The intersection of two unions of objects, multiplied out."""
+    def product(
+        self, firsts: Sequence[Alternative], seconds: Sequence[Alternative]
+    ) -> tuple[Alternative, ...]:
+        """The intersection of two unions, multiplied out."""
         return self._minimal(self._meets(firsts, seconds))
 
     def _meets(self, firsts: Sequence[Alternative], seconds: Sequence[Alternative]) -> list[Alternative]:

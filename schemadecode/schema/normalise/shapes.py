@@ -64,18 +64,11 @@ class QuotedConstant(str):
 
 
 Scalar = Word | str | int | float
+_WORDS = {None: Word.NULL, True: Word.TRUE, False: Word.FALSE}
 
 
 def scalar(value: Any) -> Scalar:
-    return (
-        Word.NULL
-        if value is None
-        else Word.TRUE
-        if value is True
-        else Word.FALSE
-        if value is False
-        else value
-    )
+    return _WORDS[value] if value is None or isinstance(value, bool) else value
 
 
 def exact(number: float) -> Fraction:

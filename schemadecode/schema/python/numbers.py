@@ -36,7 +36,7 @@ def decimal(constraints: Json) -> list[Json]:
         return [{"type": "number"}, text]
     languages = [decimals(*_range(constraints), _PLACES)]
     if "multiple_of" in constraints:
-        step = _exact(constraints["multiple_of"])
+        step = exact(constraints["multiple_of"])
         low, high = _range(constraints)
         languages.append(multiples(Number((float(low), 0), (float(high), 0)), step) or NOTHING)
     if NOTHING in languages:
@@ -82,14 +82,10 @@ def byte_size(units: Iterable[str]) -> Json:
     return {"anyOf": [text, {"type": "integer", "minimum": 0}]}
 
 
-def _exact(value: Any) -> Fraction:
-    return exact(value) if isinstance(value, float) else Fraction(value)
-
-
 def _range(constraints: Json) -> tuple[Fraction, Fraction]:
     """Both ends included."""
     given = {
-        name: _exact(constraints[name]) for name in BOUNDS if math.isfinite(constraints.get(name, math.inf))
+        name: exact(constraints[name]) for name in BOUNDS if math.isfinite(constraints.get(name, math.inf))
     }
     step = Fraction(1, 10**_PLACES)
     low = max(given.get("ge", -_LARGEST), given.get("gt", -_LARGEST - step) + step)

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from ...text.regex import EMPTY, NOTHING, Regex, either, optional, sequence, word
+from ...text.spelling import split_range
 from ..graph.numerals import decimals, whole_numbers
 from ..normalise.formats import part_pattern
 from .basic import Json
@@ -142,14 +143,9 @@ def _amounts(units: str, low: int, high: int, is_past_t: bool) -> Regex:
         counted = sequence(decimals(Fraction(low, size), Fraction(high, size), places), letter)
         return optional(counted) if low == 0 else counted
 
-    def part(first: int, last: int, least: int, most: int) -> Regex:
-        counted = sequence(whole_numbers(first, last), letter)
-        counted = optional(counted) if first == 0 else counted
-        return sequence(counted, _amounts(units[1:], least, most, is_past_t))
+    def part(counts: tuple[int, int], rests: tuple[int, int]) -> Regex:
+        counted = sequence(whole_numbers(*counts), letter)
+        counted = optional(counted) if counts[0] == 0 else counted
+        return sequence(counted, _amounts(units[1:], *rests, is_past_t))
 
-    (first, least), (last, most) = divmod(low, size), divmod(high, size)
-    if first == last:
-        return part(first, last, least, most)
-    return either(
-        part(first, first, least, size - 1), part(first + 1, last - 1, 0, size - 1), part(last, last, 0, most)
-    )
+    return either(*(part(*piece) for piece in split_range(low, high, size)))
