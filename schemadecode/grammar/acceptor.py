@@ -7,7 +7,6 @@ import numpy as np
 from ..text.vocabulary import Vocabulary
 from .backends.engine import MaskEngine
 from .endings.search import Endings
-from .matcher.keys import KeyGuard
 from .matcher.position import Position
 from .quotes.masks import narrow
 
@@ -15,30 +14,26 @@ from .quotes.masks import narrow
 class Acceptor:
     """The mask engine, with the guards that refuse what its grammar lets through.
 
-    `position` is the exact matcher. Without it, `keys` may stand in, which is far cheaper.
+    `position` is the exact matcher, where that is followed.
     `endings` is given where the grammar is loose, so that a token may lead to a dead end.
     `quotes` says that the position is bound to a source.
     """
 
-    __slots__ = ("_endings", "_engine", "_keys", "_quotes", "_vocabulary", "position")
+    __slots__ = ("_endings", "_engine", "_quotes", "_vocabulary", "position")
 
     def __init__(
         self,
         engine: MaskEngine,
         vocabulary: Vocabulary,
-        position: Position | None = None,
-        endings: Endings | None = None,
-        keys: KeyGuard | None = None,
-        quotes: bool = False,
+        position: Position | None,
+        endings: Endings | None,
+        quotes: bool,
     ) -> None:
         self._engine, self._vocabulary, self._quotes = engine, vocabulary, quotes
-        self.position, self._endings, self._keys = position, endings, keys
+        self.position, self._endings = position, endings
 
     def copy(self) -> Acceptor:
-        keys = self._keys and self._keys.copy()
-        return Acceptor(
-            self._engine.copy(), self._vocabulary, self.position, self._endings, keys, self._quotes
-        )
+        return Acceptor(self._engine.copy(), self._vocabulary, self.position, self._endings, self._quotes)
 
     @property
     def is_complete(self) -> bool:
@@ -64,20 +59,12 @@ class Acceptor:
 
     def advance(self, token: int, peeked: Position | None = None) -> bool:
         """False, with nothing changed, if the token is refused. `peeked` saves finding where it leads."""
-        piece, keys = self._vocabulary.pieces[token], self._keys
         following = peeked
         if self.position is not None and following is None:
-            following = self.peek(self.position, piece)
+            following = self.peek(self.position, self._vocabulary.pieces[token])
             if following is None:
-                return False
-        may_end_key = keys is not None and 34 in piece
-        if keys and may_end_key:
-            keys = keys.after(piece)
-            if keys is None:
                 return False
         if not self._engine.consume(token):
             return False
-        if keys and not may_end_key:
-            keys.note(piece)
-        self.position, self._keys = following, keys
+        self.position = following
         return True

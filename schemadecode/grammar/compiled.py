@@ -26,7 +26,6 @@ from ..text.vocabulary import Vocabulary, vocabulary_of
 from .acceptor import Acceptor
 from .backends.choose import choose_backend
 from .endings.search import Endings
-from .matcher.keys import KeyGuard
 from .matcher.position import Known, Position
 from .public_matcher import Matcher
 from .quotes.binding import bind
@@ -43,7 +42,7 @@ class Compiled:
         vocabulary: Vocabulary,
         options: GrammarOptions,
     ) -> None:
-        self.vocabulary, self.options, self.text = vocabulary, options, schema.text
+        self.vocabulary, self.options = vocabulary, options
         self.schema = CompiledSchema(schema, refs, options)
         self.nodes = self.schema.nodes
         self.has_quotes = has_quotes(self.nodes)
@@ -92,11 +91,9 @@ class Compiled:
 
     def acceptor(self, *, exact: bool) -> Acceptor:
         """`exact` asks for the position to be followed even where the guards do not need it."""
-        engine, vocabulary = self._new_engine(), self.vocabulary
-        if exact or self.writer.is_loose:
-            endings = self.endings if self.writer.is_loose else None
-            return Acceptor(engine, vocabulary, self.start(), endings, quotes=self.passages is not None)
-        return Acceptor(engine, vocabulary, keys=KeyGuard() if self.writer.may_repeat_keys else None)
+        position = self.start() if exact or self.writer.is_loose else None
+        endings = self.endings if self.writer.is_loose else None
+        return Acceptor(self._new_engine(), self.vocabulary, position, endings, self.passages is not None)
 
 
 class Grammar:
@@ -113,7 +110,9 @@ class Grammar:
         return tuple(self._compiled.writer.guarded)
 
     def matcher(self) -> Matcher:
-        return Matcher(self._compiled.acceptor(exact=False), self._compiled.vocabulary)
+        acceptor = self._compiled.acceptor(exact=False)
+        guards_keys = self._compiled.writer.may_repeat_keys and acceptor.position is None
+        return Matcher(acceptor, self._compiled.vocabulary, guards_keys)
 
 
 def compile_schema(schema: Any, tokenizer: Any, **options: Unpack[GrammarKeywords]) -> Grammar:

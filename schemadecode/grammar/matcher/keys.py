@@ -23,11 +23,6 @@ class KeyGuard:
         self._stack: Any = None  # (an object's keys or None for an array, the rest of the stack)
         self._expects_key = False
 
-    def copy(self) -> KeyGuard:
-        twin = KeyGuard()
-        twin._unread, twin._stack, twin._expects_key = list(self._unread), self._stack, self._expects_key
-        return twin
-
     def note(self, piece: bytes) -> None:
         """Take a piece without a quote, which cannot end a key."""
         self._unread.append(piece)

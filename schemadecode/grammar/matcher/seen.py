@@ -18,8 +18,8 @@ class Seen:
     def __contains__(self, item: Hashable) -> bool:
         return item in self._recent or item in self._older
 
-    def plus(self, *items: Hashable) -> Seen:
-        recent = self._recent.union(items)
+    def plus(self, item: Hashable) -> Seen:
+        recent = self._recent | {item}
         return Seen(self._older, recent) if len(recent) < _BATCH else Seen(self._older | recent)
 
 
