@@ -6,8 +6,9 @@ import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ..schema.compiled import CompiledSchema, check_before_loading
+from ..schema.compiled import CompiledSchema, compile_cached
 from ..schema.load import versions
+from ..schema.loading import load
 from ..schema.normalise.formats import format_names
 from ..schema.validate.quoting import has_quotes
 from ..settings.model import grammar_options
@@ -29,10 +30,11 @@ class Survey(NamedTuple):
     warnings: list[str]
 
 
-def _lowered(schema: Any, options: Mapping[str, Any]) -> tuple[CompiledSchema, LarkWriter]:
-    compiled = check_before_loading(schema, options)
+def _lowered(schema: Any, keywords: Mapping[str, Any]) -> tuple[CompiledSchema, LarkWriter]:
+    options = grammar_options(keywords)
+    compiled = compile_cached(load(schema, options.limits), options)
     compiled.validator  # noqa: B018  (generation would refuse a schema that it refuses)
-    writer = LarkWriter(compiled.root, Layout(grammar_options(options).indent))
+    writer = LarkWriter(compiled.root, Layout(options.indent))
     check_grammar(writer.text)
     return compiled, writer
 

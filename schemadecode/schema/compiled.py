@@ -10,7 +10,6 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from ..errors import SchemaError, SchemaWarning
-from ..settings.model import Settings
 from ..settings.parts import GrammarOptions
 from ..text.witnesses import meter
 from .graph.build import GraphBuilder
@@ -20,7 +19,7 @@ from .load.files import LimitError
 from .load.places import Documents, Place
 from .load.schema_text import SchemaText
 from .load.versions import CAVEAT, CONSTRAINTS
-from .loading import load, load_refs
+from .loading import load_refs
 from .normalise.algebra import UnfinishedError
 from .normalise.expand import Normaliser
 from .validate.lint import idle_keywords
@@ -80,12 +79,6 @@ def _built(documents: Documents, options: GrammarOptions, folds: bool) -> tuple[
     context.run(meter.set, normaliser.algebra.spend)
     root = normaliser.formula(documents.root)
     return normaliser, context.run(GraphBuilder(normaliser, options).build, root)
-
-
-def check_before_loading(schema: Any, keywords: Mapping[str, Any]) -> CompiledSchema:
-    """A mistake in the settings or the schema should not cost a download."""
-    options = Settings.of(keywords).grammar
-    return compile_cached(load(schema, options.limits), options)
 
 
 def compile_cached(schema: SchemaText, options: GrammarOptions) -> CompiledSchema:

@@ -14,7 +14,7 @@ from ..settings.parts import GrammarOptions, Limits
 from .load.bundled import ready_made
 from .load.files import parse_json, read_file
 from .load.schema_text import SchemaText, to_text
-from .load.wrappers import lower_types, may_be_wrapped, unwrapped
+from .load.wrappers import constrains, lower_types, unwrapped
 
 _UPPER_CASE_TYPE = re.compile('"type": "[A-Z]+"')
 
@@ -27,7 +27,7 @@ def load(schema: Any, limits: Limits) -> SchemaText:
     if isinstance(schema, str):
         if re.match(r'\ufeff?\s*([{\["]|(true|false)\s*$|$)', schema):
             return _pasted(parse_json(schema, "the schema"), limits)
-        if not os.path.isfile(schema) and not os.path.exists(schema):
+        if not os.path.exists(schema):
             if schema not in ready_made():
                 raise SchemaError(
                     f"{schema[:200]!r} is not JSON, a file, or a ready-made schema "
@@ -48,7 +48,7 @@ def _pasted(given: Any, limits: Limits, uri: str = "") -> SchemaText:
     """Checks it, and takes off what a provider put round it."""
     is_list = isinstance(given, list)
     text = to_text({"tools": given} if is_list else given, limits)
-    if not isinstance(given, Mapping) or may_be_wrapped(given) or _UPPER_CASE_TYPE.search(text):
+    if not isinstance(given, Mapping) or not constrains(given) or _UPPER_CASE_TYPE.search(text):
         copy = json.loads(text)
         schema = unwrapped(copy["tools"] if is_list else copy)
         if isinstance(schema, dict):

@@ -13,7 +13,6 @@ _LEAST_BYTES = 64
 COUNTED_ROUNDS, _NUMERIC_ROUNDS = 10, 60
 _PASSAGE_BYTES, _PASSAGE_TIMES = 56, 3
 _MOST_DIGITS = 40  # a 128-bit number has 39
-SHORTEST_LOOP = min(_LEAST_BYTES, _PASSAGE_BYTES, _MOST_DIGITS)
 
 
 def repeating_tail(text: bytes, rounds: int) -> bytes | None:

@@ -33,6 +33,7 @@ class Vocabulary:
     ) -> None:
         self.lexer, self.size, self.eos = lexer, size, eos
         self.words = -(-self.lexer.vocab_size // 32)
+        self._beginnings: dict[bytes, np.ndarray] = {}
         silent = {*eos, *special}
         self.pieces = [
             b"" if token in silent or self.lexer.is_special_token(token) else self.lexer.decode_bytes([token])
@@ -171,10 +172,6 @@ class Vocabulary:
         return sorted(
             (token for token, piece in enumerate(self.pieces) if piece), key=self.pieces.__getitem__
         )
-
-    @cached_property
-    def _beginnings(self) -> dict[bytes, np.ndarray]:
-        return {}
 
 
 def holds(mask: np.ndarray, token: int) -> bool:

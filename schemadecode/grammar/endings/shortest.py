@@ -56,13 +56,10 @@ class ShortestTexts:
 
     def leaf(self, leaf: Text | Bare) -> bytes:
         if leaf not in self._texts:
-            is_bare = isinstance(leaf, Bare)
-            text = (
-                next(leaf.completions("", leaf.language))
-                if isinstance(leaf, Bare)
-                else shortest(leaf.language) or ""
-            )
-            self._texts[leaf] = text.encode() if is_bare else b'"%s"' % spell(text)
+            if isinstance(leaf, Bare):
+                self._texts[leaf] = next(leaf.completions("", leaf.language)).encode()
+            else:
+                self._texts[leaf] = b'"%s"' % spell(shortest(leaf.language) or "")
         return self._texts[leaf]
 
     @cached_property

@@ -7,7 +7,6 @@ from collections.abc import Container, Sequence
 from functools import lru_cache, reduce
 from operator import or_
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -97,17 +96,12 @@ class _Openings(NamedTuple):
     ]  # the text up to the opening mark, and the next character if it is plain
 
 
+@lru_cache(16)
 def _openings(vocabulary: Vocabulary, is_in_string: bool) -> _Openings:
-    known = _known_openings.setdefault(vocabulary, {})
-    if is_in_string not in known:
-        pattern = re.compile(rb'(?:[^"]*"){%d}(?=([ -\[\]-~])|.)' % (1 + is_in_string), re.DOTALL)
-        found = ((token, pattern.match(vocabulary.pieces[token])) for token in vocabulary.with_quote.tolist())
-        parts = {token: (match[0], (match[1] or b"").decode().strip('"')) for token, match in found if match}
-        known[is_in_string] = _Openings(vocabulary.packed(list(parts)), parts)
-    return known[is_in_string]
-
-
-_known_openings: WeakKeyDictionary[Vocabulary, dict[bool, _Openings]] = WeakKeyDictionary()
+    pattern = re.compile(rb'(?:[^"]*"){%d}(?=([ -\[\]-~])|.)' % (1 + is_in_string), re.DOTALL)
+    found = ((token, pattern.match(vocabulary.pieces[token])) for token in vocabulary.with_quote.tolist())
+    parts = {token: (match[0], (match[1] or b"").decode().strip('"')) for token, match in found if match}
+    return _Openings(vocabulary.packed(list(parts)), parts)
 
 
 def _first_characters(opened: Position | None) -> Container[str] | None:

@@ -21,10 +21,6 @@ _KINDS = ("json_schema", "function", "custom", "tool")
 _NO_ARGUMENTS = {"type": "object", "properties": {}, "additionalProperties": False}
 
 
-def may_be_wrapped(given: Mapping[str, Any]) -> bool:
-    return not _constrains(given)
-
-
 def unwrapped(given: Any) -> Any:
     """The schema inside, or `given` itself if it is no wrapper. `given` is not changed."""
     schema = _inside(given, False)
@@ -34,7 +30,7 @@ def unwrapped(given: Any) -> Any:
 def _inside(given: Any, is_tool: bool) -> dict[str, Any] | None:
     if isinstance(given, list):
         return _only_tool(given)
-    if not isinstance(given, dict) or _constrains(given):
+    if not isinstance(given, dict) or constrains(given):
         return None
     if isinstance(given.get("name"), dict):  # a field, whose `properties` was forgotten
         return None
@@ -70,10 +66,10 @@ def _is_schema(held: Any, name: str, wrapper: dict[str, Any]) -> bool:
     # Alone, a key such as "text" is more likely a field whose `properties` was forgotten.
     if name in ("text", "format", "json") and len(wrapper) > 1 and "name" not in wrapper:
         return False
-    return name != "text" and (_constrains(held) or "name" in wrapper)
+    return name != "text" and (constrains(held) or "name" in wrapper)
 
 
-def _constrains(schema: Mapping[str, Any]) -> bool:
+def constrains(schema: Mapping[str, Any]) -> bool:
     keywords = set(versions.CONSTRAINTS.intersection(schema))
     if schema.get("type") in (*_KINDS, "json_object"):
         keywords.remove("type")

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, NaiveDatetime, TypeAdapter
 
 from schemadecode import Quote, SchemaError
 from schemadecode.grammar.survey import exported, survey
-from schemadecode.schema.compiled import check_before_loading
+from schemadecode.requests.request import parse_request
 from schemadecode.schema.loading import load
 from schemadecode.settings.parts import Limits
 
@@ -29,7 +29,7 @@ class Line:
 
 
 def marks(schema, **options):
-    return {text.quoted for node in check_before_loading(schema, options).nodes for text in node.texts}
+    return {text.quoted for node in parse_request(schema, options).check().nodes for text in node.texts}
 
 
 def test_the_annotation_gives_the_keyword():
@@ -79,7 +79,7 @@ def test_grounding_quotes_what_a_text_can_hold(schema, quoted):
 
 def test_keys_are_never_quoted():
     schema = {"type": "object", "properties": {"a": STRING}, "additionalProperties": STRING}
-    (machine,) = check_before_loading(schema, {"grounded": True}).root.objects
+    (machine,) = parse_request(schema, {"grounded": True}).check().root.objects
     assert [member.key.quoted for member in machine.members()] == [False, False]
 
 

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from schemadecode import SchemaError, SettingsError, compile_schema
-from schemadecode.schema.compiled import check_before_loading
+from schemadecode.requests.request import parse_request
 from tests import generated
 from tests.decoding.test_properties import is_valid
 
@@ -76,7 +76,7 @@ def test_a_schema_that_has_a_document_keeps_one(tokenizer):
     for seed in range(250):
         schema = generated.schema(random.Random(seed))
         try:
-            check_before_loading(schema, {})
+            parse_request(schema, {}).check()
         except SchemaError:
             continue
         text = compile_schema(schema, tokenizer, extra_keys=False)._compiled.first_ending.decode()

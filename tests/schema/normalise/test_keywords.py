@@ -6,7 +6,7 @@ import jsonschema_rs
 import pytest
 
 from schemadecode import SchemaError, SchemaWarning, compile_schema
-from schemadecode.schema.compiled import check_before_loading
+from schemadecode.requests.request import parse_request
 from schemadecode.schema.normalise.formats import format_names
 from schemadecode.text import charsets
 
@@ -143,14 +143,14 @@ def test_a_schema_is_checked_once_unless_its_files_change(tmp_path):
     root, part = tmp_path / "root.json", tmp_path / "part.json"
     root.write_text('{"$ref": "part.json"}')
     part.write_text('{"type": "string"}')
-    first = check_before_loading(root, {})
-    assert check_before_loading(root, {"max_tokens": 9}) is first
-    assert check_before_loading(root, {"key_order": "any"}) is not first
+    first = parse_request(root, {}).check()
+    assert parse_request(root, {"max_tokens": 9}).check() is first
+    assert parse_request(root, {"key_order": "any"}).check() is not first
     part.write_text('{"type": "integer"}')
-    assert not check_before_loading(root, {}).root.texts
+    assert not parse_request(root, {}).check().root.texts
     part.unlink()
     with pytest.raises(SchemaError, match="never fetched"):
-        check_before_loading(root, {})
+        parse_request(root, {}).check()
 
 
 @pytest.mark.parametrize(
@@ -166,7 +166,7 @@ def test_what_we_write_under_a_pattern_escapes_only_what_needs_it(wanting, accep
 
 @pytest.mark.parametrize("name", ["L", "Lu", "Script=Han"])
 def test_the_mask_and_the_last_check_agree_on_a_unicode_property(name):
-    schema = check_before_loading({"type": "string", "pattern": f"^\\p{{{name}}}+$"}, {})
+    schema = parse_request({"type": "string", "pattern": f"^\\p{{{name}}}+$"}, {}).check()
     (ranges,) = schema.root.texts[0].language.branches().values()
 
     def text(ranges):

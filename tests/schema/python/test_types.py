@@ -38,7 +38,7 @@ from pydantic import (
 from typing_extensions import TypedDict
 
 from schemadecode import GenerationError, SchemaError, SchemaWarning, compile_schema, generate_hosted
-from schemadecode.schema.compiled import check_before_loading
+from schemadecode.requests.request import parse_request
 from schemadecode.schema.loading import load
 from schemadecode.settings.parts import Limits
 from schemadecode.storage import digest
@@ -357,4 +357,4 @@ def test_a_stored_job_still_knows_its_type():
         fee: Decimal = Field(ge=0, max_digits=4)
         days: Days
 
-    assert digest(check_before_loading(Lap, {}).documents.identity()) == "9805f3fd3337251f"
+    assert digest(parse_request(Lap, {}).check().documents.identity()) == "9805f3fd3337251f"
