@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +49,7 @@ class ExternalMask(NamedTuple):
     repetition: Repetition | None = None  # the loop guard's, in a document
     text: bytes = b""  # for that
 
-    def after(self, token: int) -> ExternalMask:
+    def after(self, token: int, heard: Sequence[Pick] = ()) -> ExternalMask:
         if self.is_lost:
             return self
         history, position, copy = self.history, self.position, self.copy

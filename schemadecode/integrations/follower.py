@@ -22,7 +22,7 @@ class Follower(NamedTuple):
     decoder: Decoder
     taken: int = 0
 
-    def after(self, heard: list[Pick], token: int) -> Follower | None:
+    def after(self, token: int, heard: list[Pick]) -> Follower | None:
         if ahead := self.ahead:
             return Follower(self._checked(heard, token), self.taken + 1) if token == ahead[0] else None
         if self.decoder.is_done:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import inspect
 import math
-from types import FrameType
+import traceback
 from typing import Any, NamedTuple
 
 import torch
@@ -35,9 +35,8 @@ class Host(NamedTuple):
 
 
 def current_host() -> Host:
-    frames = [
-        frame for frame in _callers() if frame.f_globals.get("__name__") == "transformers.generation.utils"
-    ]
+    callers = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    frames = [each for each in callers if each.f_globals.get("__name__") == "transformers.generation.utils"]
     calls = [frame.f_locals for frame in frames if "prepared_logits_processor" in frame.f_locals]
     if not calls:
         return Host()
@@ -65,10 +64,3 @@ def _inverse_penalty(call: dict[str, Any]) -> Any:
             f"the model's own {name}={value} cannot be undone: pass the processor's generate_kwargs"
         )
     return factor and RepetitionPenaltyLogitsProcessor(1 / factor)
-
-
-def _callers() -> list[FrameType]:
-    found, frame = [], inspect.currentframe()
-    while frame := frame and frame.f_back:
-        found.append(frame)
-    return found

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cache
 from itertools import dropwhile
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from transformers import LogitsProcessor
@@ -13,11 +13,12 @@ from transformers import LogitsProcessor
 from ..decoding.copies import SourceCopy, SpelledSource
 from ..sampling.penalty import History
 from ..sampling.reference import score
-from ..sampling.row import Pick, Row
+from ..sampling.row import Row
 from ..sampling.step import pack, pack_mask
 from ..settings.checks import check
 from ..settings.penalty import Penalty, as_penalty, check_token_ids
 from ..text.vocabulary import Vocabulary, vocabulary_of
+from .external_mask import ExternalMask
 from .host import NO_STOCK_PENALTY, Host, current_host
 from .prefixes import Calls, State
 
@@ -37,22 +38,6 @@ def counted_tokens(
 def prompt_text(prompt: Sequence[int], vocabulary: Vocabulary) -> str:
     pieces = (vocabulary.pieces[token] or b"\n" for token in prompt if token < vocabulary.size)
     return b"".join(pieces).decode(errors="replace")
-
-
-class _Counting(NamedTuple):
-    history: History
-    vocabulary: Vocabulary
-    copy: SourceCopy | None
-
-    def after(self, heard: list[Pick], token: int) -> _Counting:
-        copy = self.copy and self.copy.after(self.vocabulary.pieces[token])
-        return _Counting(self.history.plus(token), self.vocabulary, copy)
-
-    def is_penalised(self, tokens: np.ndarray) -> np.ndarray:
-        found = self.vocabulary.is_prose[tokens]
-        if self.copy:
-            found &= ~self.copy.extending(tokens, self.vocabulary)
-        return found
 
 
 class PenaltyLogitsProcessor(LogitsProcessor):
@@ -81,14 +66,10 @@ class PenaltyLogitsProcessor(LogitsProcessor):
         self._calls.recent.clear()
 
     def __call__(self, input_ids: Any, scores: Any) -> Any:
-        exempts, is_ctrl = self._penalty.exempt == "structure", self._penalty.form == "ctrl"
         host = current_host()
         scores = host.unpenalised(input_ids, scores)
         states = [prefix.state for prefix in self._calls.prefixes(input_ids.tolist(), scores.shape[1], host)]
-        rows = [
-            Row(state.history.adjustments(state.is_penalised if exempts else None), ctrl=is_ctrl)
-            for state in states
-        ]
+        rows = [Row(state.adjustments(), ctrl=self._penalty.form == "ctrl") for state in states]
         return score(scores, pack(pack_mask(np.ones(scores.shape, bool)), rows, scores.device))[1]
 
     def _start(self, prompts: list[list[int]], width: int, host: Host) -> list[State]:
@@ -98,6 +79,8 @@ class PenaltyLogitsProcessor(LogitsProcessor):
         @cache
         def first(prompt: tuple[int, ...]) -> State:
             counted = counted_tokens(prompt, penalty, self._tokenizer, vocabulary)
-            return _Counting(History(penalty, counted, vocabulary.pieces), vocabulary, self._copy)
+            return ExternalMask(
+                vocabulary, penalty, History(penalty, counted, vocabulary.pieces), None, self._copy
+            )
 
         return [first(tuple(prompt)) for prompt in prompts]

@@ -21,7 +21,7 @@ _STATES_PER_ROW = 24
 
 
 class State(Protocol):
-    def after(self, heard: list[Pick], token: int) -> State | None:
+    def after(self, token: int, heard: list[Pick]) -> State | None:
         """None if the token was not allowed. `heard` are the model's own picks at this step, in turn."""
 
 
@@ -67,7 +67,7 @@ class Call:
             index for index in reversed(range(len(path))) if path[index].state or path[index].is_dead
         )
         for parent, child, token in zip(path[known:], path[known + 1 :], generated[known:], strict=False):
-            child.state = None if parent.is_dead else parent.state.after(parent.heard, token)
+            child.state = None if parent.is_dead else parent.state.after(token, parent.heard)
             child.is_dead = child.state is None
             self._holding.append(child)
         return path

@@ -108,7 +108,7 @@ def go_on(follower, masked, draws, liked):
     allowed = masked.isfinite().nonzero()[:, 0].tolist()
     while True:
         (token,) = draws.choices(allowed, [60 if each in liked else 1 for each in allowed])
-        if following := follower.after([], token):
+        if following := follower.after(token, []):
             return token, following
 
 
