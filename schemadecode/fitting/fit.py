@@ -115,8 +115,7 @@ def fit(
             notes += [
                 f"{picked} rows were not reviewed in a random order, so the promise does not rest on them."
             ]
-        outcomes = result.before, result.after, result.others
-        report = write_report(place.draft / REPORT, result.fitted, *outcomes, settings, notes, unquoted)
+        report = write_report(place.draft / REPORT, result._replace(notes=notes), settings, unquoted)
     if progress:
         print(f"{printed(report)}\n\nThe report is in {Path(output, REPORT, 'report.html')}", file=sys.stderr)
     return report

@@ -18,7 +18,6 @@ class Case(NamedTuple):
     group: str
     features: Mapping[str, float]
     is_right: bool
-    weight: float = 1.0
 
 
 def fitted(cases: Sequence[Case], prior: Mapping[str, Mapping[str, float]], strength: float) -> Weights:
@@ -45,21 +44,18 @@ def _solved(
     rows = np.array([[case.features.get(name, 0.0) for name in names] for case in cases]).reshape(
         -1, len(names)
     )
-    labels, counts = (
-        np.array([case.is_right for case in cases], float),
-        np.array([case.weight for case in cases]),
-    )
+    labels = np.array([case.is_right for case in cases], float)
     start = np.array([prior.get(name, 0.0) for name in names])
     pull = np.array([strength / 10 if name == "bias" else strength for name in names])
 
     def loss(weights: np.ndarray) -> float:
         scores = rows @ weights
-        return counts @ (np.logaddexp(0, scores) - labels * scores) + pull @ (weights - start) ** 2 / 2
+        return np.sum(np.logaddexp(0, scores) - labels * scores) + pull @ (weights - start) ** 2 / 2
 
     weights = start.copy()
     for _ in range(_NEWTON_STEPS):
         chances = np.exp(-np.logaddexp(0, -rows @ weights))
-        slope = rows.T @ (counts * (chances - labels)) + pull * (weights - start)
-        step = np.linalg.solve((rows.T * (counts * chances * (1 - chances))) @ rows + np.diag(pull), slope)
+        slope = rows.T @ (chances - labels) + pull * (weights - start)
+        step = np.linalg.solve((rows.T * (chances * (1 - chances))) @ rows + np.diag(pull), slope)
         weights = min((weights - step / 2**halvings for halvings in range(8)), key=loss)
     return {name: round(float(weight), 4) for name, weight in zip(names, weights, strict=True)}

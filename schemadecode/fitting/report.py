@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import NamedTuple
 
 from ..calibration.folder import Fitted
 from ..calibration.promise import LEVEL, documents_needed, surest
@@ -18,21 +19,20 @@ _ERROR_RATES = (0.2, 0.1, 0.05, 0.02, 0.01)
 _MOST_DISPUTES, _PRINTED_DISPUTES = 20, 3
 
 
+class Fit(NamedTuple):
+    fitted: Fitted
+    before: list[Outcome]
+    after: list[Outcome]  # of the same rows
+    others: list[Outcome]  # these were not kept back, and show only disputes
+    notes: list[str]
+
+
 def f1_of(outcomes: list[Outcome]) -> float:
     return total(row_tally(each.case) for each in outcomes).f1
 
 
-def write_report(
-    folder: Path,
-    fitted: Fitted,
-    before: list[Outcome],
-    after: list[Outcome],
-    others: list[Outcome],
-    settings: Row,
-    notes: list[str],
-    unquoted: list[tuple[str, str]],
-) -> Report:
-    """`before` and `after` have the same rows. `others` were not kept back, and show only disputes."""
+def write_report(folder: Path, fit: Fit, settings: Row, unquoted: list[tuple[str, str]]) -> Report:
+    fitted, before, after, others, notes = fit
     return make_report(
         folder,
         "fit",

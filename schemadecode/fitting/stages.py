@@ -6,7 +6,7 @@ import json
 import os
 from dataclasses import dataclass, replace
 from importlib.resources import files
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..calibration.folder import ADAPTER_FILES, Fitted
 from ..decoding.evidence.scorer import shipped
@@ -16,21 +16,13 @@ from ..runtime import Runtime
 from .course import Course
 from .examples import chosen_examples
 from .labels import Label, Parts
-from .report import f1_of
+from .report import Fit, f1_of
 from .scoring import Outcome, checked_values, fitted_scale, fitted_weights, outcomes_of, rescaled
 from .workspace import Workspace
 
 _USUAL_EXAMPLES, _CHOSEN_EXAMPLES = 4, 12
 _MOST_RUN_AGAIN = 100  # training rows, in search of disputed labels
 _FOR_A_TRAINED_MODEL = {"show_schema": False, "allowance": False}  # it knows its keys, and when to write null
-
-
-class Fit(NamedTuple):
-    fitted: Fitted
-    before: list[Outcome]
-    after: list[Outcome]
-    others: list[Outcome]
-    notes: list[str]
 
 
 def request_of(task: Fitted) -> Request:

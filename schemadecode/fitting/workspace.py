@@ -56,8 +56,6 @@ def workspace(output: Path, identity: str) -> Iterator[Workspace]:
             _move_others(old, output)
             shutil.rmtree(home)
         except OSError as error:
-            if isinstance(error, StorageError):
-                raise
             raise StorageError(f"cannot write {output}: {error.strerror or error}") from error
 
 
