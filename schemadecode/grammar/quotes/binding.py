@@ -9,6 +9,7 @@ from typing import Any
 
 from ...errors import InputError
 from ...readings.source import Readings
+from ...schema.graph.conditions import ConditionalMachine
 from ...schema.graph.containers import ArrayMachine, Machine, Member, Node, ObjectMachine
 from ...schema.graph.leaves import Bare
 from ...schema.pointers import child_pointer
@@ -92,6 +93,8 @@ def _among(machine: Machine, twins: Mapping[Node, Node]) -> Machine | None:
         rebuilt = ObjectMachine(
             kept(machine.named), ordered, required, kept(machine.free), demands, counts, machine.origins
         )
+        if isinstance(machine, ConditionalMachine):
+            rebuilt = ConditionalMachine(rebuilt, machine.cases.among(indices, kept))
     return rebuilt if rebuilt.is_live(rebuilt.start) else None
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import reduce
 from operator import or_
 from typing import Any, NamedTuple
@@ -20,6 +20,19 @@ class Cases(NamedTuple):
     needs: dict[int, int]  # for a named member's index, the cases that require it
     ways: dict[int, list[Member]]  # its values, split so that each part's `marks` are the cases that it keeps
     origins: tuple[tuple[str, str], ...]
+
+    def among(self, indices: list[int], kept: Callable[[list[Member]], list[Member]]) -> Cases:
+        """For an object with only these named members and the values `kept`. A rule may lose every case."""
+        moved = {old: new for new, old in enumerate(indices) if old in self.ways}
+        ways = {old: kept(each) if old in moved else [] for old, each in self.ways.items()}
+        found = Cases({}, {}, {}, self.origins)
+        for rule, about in self.rules.items():
+            for old in about:
+                rule &= ~self.needs[old] | reduce(or_, (way.marks for way in ways[old]), 0)
+            found.rules[rule] = [moved[old] for old in about if old in moved]
+        for old, new in moved.items():
+            found.needs[new], found.ways[new] = self.needs[old], ways[old]
+        return found
 
 
 class ConditionalMachine(ObjectMachine):

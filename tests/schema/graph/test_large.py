@@ -86,6 +86,23 @@ def test_fifty_independent_rules(engine, tokenizer, closing, options):
 
 
 @pytest.mark.slow
+def test_folded_rules_still_hold_once_a_source_is_bound(wanting, tokenizer):
+    schema = rules(14)
+    code = {"type": "string", "pattern": "^[0-9]{5}$"}  # which the source does not have
+    schema["properties"] = {"code": code, "name": {"type": "string"}, **schema["properties"]}
+    schema["allOf"].append({"dependentRequired": {"has0": ["code"]}})
+    start = compile_schema(schema, tokenizer, grounded=True)._compiled.bound("Ann has 3").start()
+    assert isinstance(start.frame.threads[0].member.value.objects[0], ConditionalMachine)
+    assert start.feed(b'{"name": "Ann", "has3": true, "size3": 3}').is_complete
+    assert not start.feed(b'{"has3": true}')
+    assert not start.feed(b'{"has0"')
+
+    engine = wanting('{"name": "Ann", "has3": true}')
+    result = engine.generate(schema, "Ann has 3", grounded=True, max_tokens=80, show_schema=False)
+    assert is_valid(schema, result.text)
+
+
+@pytest.mark.slow
 def test_folded_rules_mean_what_multiplied_ones_do():
     verdicts, options = [], GrammarOptions(key_order="any")
     for seed in range(120):
