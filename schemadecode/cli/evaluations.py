@@ -13,15 +13,7 @@ from ..errors import SettingsError
 from ..settings.defaults import DEFAULT_MODEL, USUAL_BUDGET
 from ..settings.extras import require
 from . import options
-from .options import (
-    APP_SETTINGS,
-    FAILED,
-    PENALTY_HELP,
-    parse_penalty,
-    print_table,
-    read_lines,
-    with_generation_options,
-)
+from .options import APP_SETTINGS, FAILED, PENALTY_HELP, parse_penalty, print_table, read_lines, with_options
 
 app = Typer(help="Measure what masks and penalties do to a model and its schemas.", **APP_SETTINGS)
 
@@ -87,19 +79,12 @@ def masks(
 
 
 @app.command()
-@with_generation_options
+@with_options(options.ROWS | options.JOB | options.GENERATION)
 def extraction(
     path: Annotated[Path, Argument(help="Rows with a text and an `expected` record.")],
     schema: options.SchemaOrFitted = None,
     model: options.JobModel = None,
     limit: Limit = None,
-    text_field: options.TextField = "text",
-    instruction: options.Instruction = None,
-    template: options.Template = None,
-    examples: options.Examples = None,
-    on_long: options.OnLong = "error",
-    chunk_tokens: options.ChunkTokens = None,
-    batch_size: options.BatchSize = None,
     device: options.Device = None,
     dtype: options.Dtype = None,
     report: ReportFolder = None,
@@ -173,20 +158,18 @@ def gauge(
 
 
 @app.command()
-@with_generation_options
+@with_options(options.GENERATION)
 def explain(
     prompt: Annotated[str | None, Argument()] = None,
     schema: options.SchemaOrFitted = None,
     model: options.Model = DEFAULT_MODEL,
-    instruction: options.Instruction = None,
-    examples: options.Examples = None,
     device: options.Device = None,
     dtype: options.Dtype = None,
     report: ReportFolder = None,
     **keywords: Any,
 ) -> None:
     """One generation, token by token: its role and its probabilities. Then each value's evidence."""
-    examples = options.read_examples(examples)
+    keywords["examples"] = options.read_examples(keywords.get("examples"))
     found = _run("explain", locals())
     from ..evaluation.report.tables import step_rows
 

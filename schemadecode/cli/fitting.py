@@ -10,10 +10,10 @@ from typer import Argument, Exit, Option
 
 from ..settings.defaults import DEFAULT_MODEL
 from . import options
-from .options import INTERRUPTED, with_fit_options
+from .options import INTERRUPTED, with_options
 
 
-@with_fit_options
+@with_options(options.ROWS | options.FILES | options.FITTING)
 def fit(
     rows: Annotated[
         list[Path], Argument(help="As for extract, with an `expected` record in each row.", readable=False)
@@ -27,12 +27,6 @@ def fit(
     ] = True,
     max_minutes: Annotated[float | None, Option(help="Train less, to end in about this time.")] = None,
     seed: Annotated[int, Option(help="The same one gives the same folder.")] = 0,
-    text_field: options.TextField = "text",
-    instruction: options.Instruction = None,
-    template: options.Template = None,
-    format: options.Format = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
     device: options.Device = None,
     dtype: options.Dtype = None,
     progress: options.Progress = True,

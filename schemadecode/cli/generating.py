@@ -12,7 +12,7 @@ from typer import Argument, Exit, Option
 
 from ..settings.defaults import DEFAULT_MODEL
 from . import options
-from .options import FAILED, INTERRUPTED, read_lines, with_generation_options
+from .options import FAILED, INTERRUPTED, read_lines, with_options
 
 _INPUT_HELP = "JSONL, JSON, CSV, TSV, Parquet, Arrow or Excel files, documents, a folder, a glob, or '-'."
 
@@ -21,13 +21,11 @@ def _tell(message: str) -> None:
     print(message, file=sys.stderr)
 
 
-@with_generation_options
+@with_options(options.GENERATION)
 def generate(
     prompt: Annotated[str | None, Argument(help="'-' reads stdin.  [default: ask for an example]")] = None,
     schema: options.SchemaOrFitted = None,
     model: options.Model = DEFAULT_MODEL,
-    instruction: options.Instruction = None,
-    examples: options.Examples = None,
     device: options.Device = None,
     dtype: options.Dtype = None,
     **keywords: Any,
@@ -36,7 +34,7 @@ def generate(
     from ..calibration.folder import read_fitted
     from ..requests.request import parse_request
 
-    keywords |= {"instruction": instruction, "examples": options.read_examples(examples)}
+    keywords["examples"] = options.read_examples(keywords.get("examples"))
     parse_request(schema, keywords, read_fitted(model)).check()
     from ..engine import Engine
 
@@ -69,29 +67,19 @@ def generate(
         _tell(f"confidence: {probability:.3f} at {pointer or 'the root'}{others}")
 
 
-@with_generation_options
+@with_options(options.ROWS | options.FILES | options.JOB | options.GENERATION)
 def extract(
     input: Annotated[list[Path], Argument(help=_INPUT_HELP, readable=False)],
     output: Annotated[Path, Option(help="The JSONL file to write or resume.")],
     schema: options.SchemaOrFitted = None,
     model: options.JobModel = None,
-    text_field: options.TextField = "text",
     id_field: Annotated[str | None, Option(help="[default: id, or else the row's number]")] = None,
     keep: Annotated[list[str] | None, Option(metavar="COLUMNS", help="Copy these to the output.")] = None,
-    instruction: options.Instruction = None,
-    template: options.Template = None,
-    examples: options.Examples = None,
-    format: options.Format = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    on_long: options.OnLong = "error",
-    chunk_tokens: options.ChunkTokens = None,
     retry_failed: Annotated[bool, Option("--retry-failed", help="Run the error rows again.")] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Start again instead of resuming.")] = False,
     rerun_changed: Annotated[
         bool, Option("--rerun-changed", help="Run changed rows again, and drop those that have gone.")
     ] = False,
-    batch_size: options.BatchSize = None,
     workers: Annotated[int | None, Option(help="Run this many models on Ray.")] = None,
     ray_address: Annotated[str | None, Option(help="A Ray cluster.  [default: a local Ray]")] = None,
     device: options.Device = None,

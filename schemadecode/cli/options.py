@@ -36,27 +36,37 @@ Model = Annotated[str, Option(help="A hub name, a folder or a GGUF file.")]
 JobModel = Annotated[str | None, Option(help=f"A hub name, a folder or a GGUF file.  [default: {JOB_MODEL}]")]
 Device = Annotated[str | None, Option(help="Such as cpu or cuda:0.  [default: the best one here]")]
 Dtype = Annotated[str | None, Option(help="float32, float16, bfloat16 or int8.  [default: by the device]")]
-BatchSize = Annotated[int | None, Option(help=f"Documents at a time.  [default: {DEFAULT_BATCH_SIZE}]")]
-TextField = Annotated[str, Option(help="The field or column that holds the document.")]
-Instruction = Annotated[str | None, Option(help="What to do with each document.")]
-Template = Annotated[str | None, Option(help="Each row's prompt, with {text} or other fields in braces.")]
-Examples = Annotated[Path | None, Option(help="Worked examples: rows with the text and an `expected` value.")]
-Format = Annotated[str | None, Option(help="The input's, if it is not detected.")]
-Encoding = Format
-Sheet = Annotated[str | None, Option(help="The name of an Excel sheet.")]
 Fields = Annotated[list[str] | None, Option("--field", help="Score only this one. It may be repeated.")]
 Skip = Annotated[list[str] | None, Option("--skip-field", help="Leave this one out. It may be repeated.")]
-OnLong = Annotated[str, Option(help="For a document that is too long: error, chunk or truncate.")]
-ChunkTokens = Annotated[int | None, Option(help="Split each document into pieces of this many tokens.")]
 Progress = Annotated[bool, Option(help="Show a progress bar.")]
 
-_GRAMMAR = {
+# Groups for `with_options`. Their defaults are those of the Python API.
+ROWS = {
+    "text_field": (str, Option(help="The field or column that holds the document.  [default: text]")),
+    "template": (str, Option(help="Each row's prompt, with {text} or other fields in braces.")),
+}
+FILES = {
+    "format": (str, Option(help="The input's, if it is not detected.")),
+    "encoding": (str, Option(help="The input's, if it is not detected.")),
+    "sheet": (str, Option(help="The name of an Excel sheet.")),
+}
+JOB = {
+    "on_long": (
+        str,
+        Option(help="For a document that is too long: error, chunk or truncate.  [default: error]"),
+    ),
+    "chunk_tokens": (int, Option(help="Split each document into pieces of this many tokens.")),
+    "batch_size": (int, Option(help=f"Documents at a time.  [default: {DEFAULT_BATCH_SIZE}]")),
+}
+GRAMMAR = {
     "key_order": (str, Option(help="schema, or any.  [default: schema]")),
     "indent": (int, Option(help="Spaces per level.  [default: one line]")),
     "refs": (list[str], Option("--ref", metavar="URI=FILE", help="A schema that $ref may name.")),
     "limits": (list[str], Option("--set-limit", metavar="NAME=N", help="A limit on the schema's size.")),
 }
-_GENERATION = {
+GENERATION = {
+    "instruction": (str, Option(help="What to do with each document.")),
+    "examples": (Path, Option(help="Worked examples: rows with the text and an `expected` value.")),
     "penalty": (str, Option(help=PENALTY_HELP)),
     "max_tokens": (int, Option(help="A budget for each document, which is closed in time.  [default: none]")),
     "on_budget": (
@@ -103,8 +113,9 @@ _GENERATION = {
     "chat_template_kwargs": (str, Option(metavar="JSON", help="Variables for the model's chat template.")),
     "timeout": (float, Option(help="Seconds for each document.")),
     "backend": (str, Option(help="llguidance or fsm.  [default: llguidance]")),
-    **_GRAMMAR,
+    **GRAMMAR,
 }
+FITTING = {name: each for name, each in GENERATION.items() if name in FitKeywords.__annotations__}
 
 Command = Callable[..., None]
 
@@ -178,8 +189,12 @@ _PARSERS: dict[str, Callable[[Any], Any]] = {
 }
 
 
+def with_options(shared: dict[str, Any]) -> Callable[[Command], Command]:
+    """Replaces a command's `**keywords` by the shared options. It receives only those that were given."""
+    return functools.partial(_taking, shared)
+
+
 def _taking(shared: dict[str, Any], command: Command) -> Command:
-    """Replaces the command's `**keywords` by the shared options. It receives only those that were given."""
     signature = inspect.signature(command, eval_str=True)
     own = [each for each in signature.parameters.values() if each.kind is not each.VAR_KEYWORD]
     added = [
@@ -201,10 +216,3 @@ def _taking(shared: dict[str, Any], command: Command) -> Command:
     run.__signature__ = signature.replace(parameters=own + added)  # type: ignore[attr-defined]
     run.__annotations__ = {each.name: each.annotation for each in own + added}
     return run
-
-
-with_grammar_options = functools.partial(_taking, _GRAMMAR)
-with_generation_options = functools.partial(_taking, _GENERATION)
-with_fit_options = functools.partial(
-    _taking, {name: each for name, each in _GENERATION.items() if name in FitKeywords.__annotations__}
-)

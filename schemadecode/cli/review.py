@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from . import options
 
-_AS_IN_THE_JOB = "[default: as in the job]"
+_READING = ("text_field", "id_field", "template", "format", "encoding", "sheet")
 
 
+@options.with_options({name: (str, Option(help="[default: as in the job]")) for name in _READING})
 def review(
     output: Annotated[Path, Argument(help="The JSONL file that `extract` wrote.")],
     page: Annotated[Path, Option("--page", "-o", help="The HTML file to write.")],
@@ -20,18 +21,10 @@ def review(
     expected: Annotated[Path | None, Option(help="Rows with an id and an `expected` record.")] = None,
     fields: options.Fields = None,
     skip: options.Skip = None,
-    text_field: Annotated[str | None, Option(help=_AS_IN_THE_JOB)] = None,
-    id_field: Annotated[str | None, Option(help=_AS_IN_THE_JOB)] = None,
-    template: Annotated[str | None, Option(help=_AS_IN_THE_JOB)] = None,
-    format: Annotated[str | None, Option(help=_AS_IN_THE_JOB)] = None,
-    encoding: Annotated[str | None, Option(help=_AS_IN_THE_JOB)] = None,
-    sheet: Annotated[str | None, Option(help=_AS_IN_THE_JOB)] = None,
+    **reading: Any,
 ) -> None:
     """Write one page that shows each document beside its record, and takes corrections."""
     from ..batch.review.saved import write_review
 
-    reading = {"text_field": text_field, "id_field": id_field, "template": template}
-    reading |= {"format": format, "encoding": encoding, "sheet": sheet}
-    given = {name: value for name, value in reading.items() if value is not None}
-    count = write_review(output, page, input, given, expected, fields or (), skip or ())
+    count = write_review(output, page, input, reading, expected, fields or (), skip or ())
     print(f"{count:,} rows in {page}", file=sys.stderr)

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from .options import FAILED, SCHEMA_HELP, with_grammar_options
+from .options import FAILED, GRAMMAR, SCHEMA_HELP, with_options
 
 _MOST_PLACES = 3
 
@@ -27,7 +27,7 @@ def _by_keyword(entries: list[tuple[str, str]]) -> list[str]:
     ]
 
 
-@with_grammar_options
+@with_options(GRAMMAR)
 def check(
     schema: SchemaArgument,
     as_json: Annotated[bool, Option("--json", help="List every place, as JSON.")] = False,
@@ -54,7 +54,7 @@ def check(
         raise Exit(FAILED)
 
 
-@with_grammar_options
+@with_options(GRAMMAR)
 def export(
     schema: SchemaArgument,
     output: Annotated[Path | None, Option(help="[default: stdout]")] = None,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import fields
 from typing import Annotated
 
 from typer import Option
@@ -40,16 +41,9 @@ def serve(
 ) -> None:
     """Serve a model over OpenAI's chat completions and Responses APIs."""
     require("server", "serve")
-    config = Config(
-        served_name=model if served_name is None else served_name,
-        api_key=api_key,
-        max_tokens=max_tokens,
-        max_requests=max_requests,
-        max_body_bytes=max_body_bytes,
-        reasoning_end=reasoning_end,
-        closed_finish_reason=closed_finish_reason,  # type: ignore[arg-type]
-        shutdown_seconds=shutdown_seconds,
-    )
+    served_name = model if served_name is None else served_name
+    given = locals()
+    config = Config(**{each.name: given[each.name] for each in fields(Config)})
     from ..engine import AsyncEngine
     from ..server.running import listen, run
 
