@@ -23,7 +23,7 @@ from .errors import ApiError, as_api_error
 from .metrics import Metrics
 from .replies.reply import Reply
 from .replies.responses import ResponseReply
-from .requests.parsing import parse_body
+from .requests.parsing import fields_of, parse_fields
 from .requests.planning import Plan, plan_for
 from .requests.responses import in_own_terms, parse_response_body
 from .requests.shapes import ChatRequest
@@ -128,7 +128,7 @@ class Completions:
 
 def _parsed(body: bytes, is_response: bool) -> tuple[ChatRequest, Shaping]:
     if not is_response:
-        return parse_body(body), lambda reply: reply
+        return parse_fields(fields_of(body)), lambda reply: reply
     request, repeated, origins = parse_response_body(body)
     return request, lambda reply: ResponseReply(reply, repeated, origins)
 

@@ -33,17 +33,23 @@ class ApiError(Exception):
         return {"error": error | ({"text": self.text} if self.text else {})}
 
 
+def at_fault(param: str, reason: str, code: str | None = None) -> ApiError:
+    """A 400 that names a parameter."""
+    return ApiError(f"{param}: {reason}", param, code)
+
+
 def blamed(error: SchemaDecodeError, param: str, code: str) -> ApiError:
     """One of the library's refusals, as a 400 that names a parameter."""
     return ApiError(f"{param}: {_ADVICE.sub('', str(error))}", param, code, text=getattr(error, "text", ""))
 
 
 @contextmanager
-def blaming(param: str, code: str = "invalid_value") -> Iterator[None]:
+def blaming(param: str) -> Iterator[None]:
+    """For the parameter that holds a schema."""
     try:
         yield
     except SchemaDecodeError as error:
-        raise blamed(error, param, code) from error
+        raise blamed(error, param, "invalid_schema") from error
 
 
 def as_api_error(error: Exception) -> ApiError:

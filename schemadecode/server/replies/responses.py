@@ -91,14 +91,12 @@ class ResponseReply:
         for item in self._output[-1:]:
             item["status"], part_type = status, _KINDS[item["type"]][1]
             if part_type:
-                yield self._event(
-                    f"{part_type}.done", **self._in_part(), text=item["content"][0]["text"], logprobs=[]
-                )
+                (part,) = item["content"]
+                yield self._event(f"{part_type}.done", **self._in_part(), text=part["text"], logprobs=[])
+                yield self._event("content_part.done", **self._in_part(), part=part)
             else:
                 fields = {"name": item["name"], "arguments": item["arguments"]}
                 yield self._event("function_call_arguments.done", **self._in_item(), **fields)
-            if part_type:
-                yield self._event("content_part.done", **self._in_part(), part=item["content"][0])
             yield self._event("output_item.done", output_index=len(self._output) - 1, item=item)
 
     def _ending(self, part: Json) -> Iterator[Json]:

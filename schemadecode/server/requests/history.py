@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from ..errors import ApiError
+from ..errors import at_fault
 from .shapes import Message, ToolCall
 
 Turn = dict[str, Any]
@@ -79,13 +79,12 @@ def _calls_answered(messages: list[Message]) -> dict[int, tuple[int, ToolCall]]:
     for index, message in enumerate(messages):
         place = f"messages[{index}]"
         if message.content is None and message.role != "assistant":
-            raise ApiError(f"{place}.content: it is required", f"{place}.content")
+            raise at_fault(f"{place}.content", "it is required")
         if message.tool_calls and message.role != "assistant":
-            raise ApiError(f"{place}.tool_calls: only the assistant calls tools", f"{place}.tool_calls")
+            raise at_fault(f"{place}.tool_calls", "only the assistant calls tools")
         if message.role == "tool":
             if not (calls := waiting.get(message.tool_call_id or "")):
-                param = f"{place}.tool_call_id"
-                raise ApiError(f"{param}: it must be the id of a call in an earlier message", param)
+                raise at_fault(f"{place}.tool_call_id", "it must be the id of a call in an earlier message")
             answered[index] = calls.pop(0) if len(calls) > 1 else calls[0]
         waiting |= {call.id: [] for call in message.tool_calls}
         for call in message.tool_calls:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 from pydantic_core import from_json
 
-from ..errors import ApiError
-from .shapes import ChatRequest
+from ..errors import ApiError, at_fault
+from .shapes import ChatRequest, Shape
+
+Shaped = TypeVar("Shaped", bound=Shape)
 
 # No value of these can change the output.
 _IMMATERIAL = frozenset(
@@ -38,12 +40,9 @@ _FOR_ANSWER = ("examples", "key_order", "indent", "extra_keys", "refs")
 _CONTROL = re.compile(r"[\x00-\x1f]")
 
 
-def parse_body(body: bytes) -> ChatRequest:
-    return parse_fields(fields_of(body))
-
-
-def fields_of(body: bytes) -> dict[str, Any]:
-    """Without those that can have no effect."""
+def fields_of(body: bytes, defaults: dict[str, Any] | None = None) -> dict[str, Any]:
+    """Without those that can have no effect. `defaults` are one API's own."""
+    defaults = _DEFAULTS | (defaults or {})
     try:
         given = from_json(body, allow_inf_nan=False)
     except ValueError as error:
@@ -53,29 +52,32 @@ def fields_of(body: bytes) -> dict[str, Any]:
     return {
         name: value
         for name, value in given.items()
-        if name not in _IMMATERIAL and value not in (None, _DEFAULTS.get(name))
+        if name not in _IMMATERIAL and value not in (None, defaults.get(name))
     }
 
 
 def parse_fields(fields: dict[str, Any]) -> ChatRequest:
     for name in fields:
         if name not in ChatRequest.model_fields:
-            raise unsupported(name[:200])
-    try:
-        request = ChatRequest.model_validate(fields)
-    except ValidationError as error:
-        raise refusal(error) from error
+            raise _unsupported(name[:200])
+    request = validated(ChatRequest, fields)
     _check_pairs(request)
     return request
 
 
-def unsupported(param: str) -> ApiError:
-    return ApiError(
-        f"{param}: this server does not support it, so leave it out", param, "unsupported_parameter"
-    )
+def validated(shape: type[Shaped], fields: dict[str, Any], *place: str | int) -> Shaped:
+    """`place` is where the fields stand in the body."""
+    try:
+        return shape.model_validate(fields)
+    except ValidationError as error:
+        raise _refusal(error, place) from error
 
 
-def refusal(error: ValidationError, *place: str | int) -> ApiError:
+def _unsupported(param: str) -> ApiError:
+    return at_fault(param, "this server does not support it, so leave it out", "unsupported_parameter")
+
+
+def _refusal(error: ValidationError, place: tuple[str | int, ...]) -> ApiError:
     fault = error.errors(include_url=False, include_context=False, include_input=False)[0]
     steps = [
         f"[{step}]" if isinstance(step, int) else f".{step}"
@@ -84,10 +86,10 @@ def refusal(error: ValidationError, *place: str | int) -> ApiError:
     ]
     param = "".join(steps).removeprefix(".")[:200]
     if fault["type"] in ("extra_forbidden", "none_required"):
-        return unsupported(param)
+        return _unsupported(param)
     if fault["type"] == "missing":
-        return ApiError(f"{param}: it is required", param, "missing_required_parameter")
-    return ApiError(f"{param}: {fault['msg'].removeprefix('Value error, ')}", param, "invalid_value")
+        return at_fault(param, "it is required", "missing_required_parameter")
+    return at_fault(param, fault["msg"].removeprefix("Value error, "), "invalid_value")
 
 
 def _check_pairs(request: ChatRequest) -> None:
@@ -103,24 +105,17 @@ def _check_pairs(request: ChatRequest) -> None:
             name for name in names if getattr(request, name) is not ChatRequest.model_fields[name].default
         ]
 
+    def variant(name: str, kind: str) -> tuple[str, bool, str]:
+        shape = getattr(request, name)
+        is_at_fault = (shape.type == kind) != (getattr(shape, kind) is not None)
+        return f"{name}.{kind}", is_at_fault, f"it goes with the type {kind!r}, and only with that"
+
     faults = [
         ("max_tokens", len(limits) > 1, "it differs from max_completion_tokens, so give only one"),
         ("top_logprobs", request.top_logprobs and not request.logprobs, "it needs logprobs to be true"),
-        (
-            "response_format.json_schema",
-            (wanted.type == "json_schema") != (wanted.json_schema is not None),
-            "it goes with the type 'json_schema', and only with that",
-        ),
-        (
-            "tool_choice.function",
-            (choice.type == "function") != (choice.function is not None),
-            "it goes with the type 'function', and only with that",
-        ),
-        (
-            "tool_choice.allowed_tools",
-            (choice.type == "allowed_tools") != (choice.allowed_tools is not None),
-            "it goes with the type 'allowed_tools', and only with that",
-        ),
+        variant("response_format", "json_schema"),
+        variant("tool_choice", "function"),
+        variant("tool_choice", "allowed_tools"),
         ("tool_choice", choice.type not in ("auto", "none") and not request.tools, "there are no tools"),
         (
             "stop",
@@ -141,4 +136,4 @@ def _check_pairs(request: ChatRequest) -> None:
     ]
     for param, is_at_fault, reason in faults:
         if is_at_fault:
-            raise ApiError(f"{param}: {reason}", param, "invalid_value")
+            raise at_fault(param, reason, "invalid_value")

@@ -75,7 +75,7 @@ def _as_request(body: ChatRequest, runtime: Runtime, config: Config) -> tuple[Re
         else _schema(body)
     )
     if tools and tools.is_required and schema is not FREE_TEXT:
-        with blaming(_SCHEMA_PARAM, "invalid_schema"):  # no reply will use it, but it must be sound
+        with blaming(_SCHEMA_PARAM):  # no reply will use it, but it must be sound
             warnings += [
                 f"{_SCHEMA_PARAM}: {each}"
                 for each in Request(schema, settings.but(examples=())).check().warnings
@@ -92,7 +92,7 @@ def _fitted_for(body: ChatRequest, fitted: Fitted | None) -> Fitted | None:
     if body.response_format.json_schema is None:
         is_text = "response_format" in body.model_fields_set and body.response_format.type == "text"
         return None if is_text else fitted
-    with blaming(_SCHEMA_PARAM, "invalid_schema"):
+    with blaming(_SCHEMA_PARAM):
         return fitted if is_its_task(fitted, _schema(body)[0], GrammarOptions(refs=body.refs)) else None
 
 
@@ -102,7 +102,7 @@ def _schema(body: ChatRequest) -> tuple[SchemaText, str | None]:
     if given is None:
         is_text = body.response_format.type == "text"
         return (FREE_TEXT, None) if is_text else (_ANY_OBJECT, "Answer with a JSON object.")
-    with blaming(_SCHEMA_PARAM, "invalid_schema"):
+    with blaming(_SCHEMA_PARAM):
         schema = load(given.document, Limits())
         return schema, "\n".join(filter(None, [given.description, schema.outline]))
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import ConfigDict, Field
 
-from ..errors import ApiError
-from .parsing import fields_of, parse_fields, refusal
-from .shapes import ChatRequest, Echoed, Shape
+from ..errors import ApiError, at_fault
+from .parsing import fields_of, parse_fields, validated
+from .shapes import ChatRequest, Echoed, Shape, shorthand
 
 _STATE = ("store", "previous_response_id", "conversation", "background", "prompt")
 _DEFAULTS = {"background": False, "truncation": "disabled", "top_logprobs": 0}
@@ -44,11 +44,9 @@ class _Part(Echoed):
     refusal: str = ""
 
 
-def _as_parts(content: Any) -> Any:
-    return [{"type": "input_text", "text": content}] if isinstance(content, str) else content
-
-
-_Content = Annotated[list[_Part], Field(fail_fast=True), BeforeValidator(_as_parts)]
+_Content = Annotated[
+    list[_Part], Field(fail_fast=True), shorthand(lambda text: [{"type": "input_text", "text": text}])
+]
 
 
 class _Item(Echoed):
@@ -81,17 +79,15 @@ class _Message(Echoed):
     content: _Content
 
 
-def _as_items(given: Any) -> Any:
-    return [{"role": "user", "content": given}] if isinstance(given, str) else given
-
-
 class _Request(Shape):
     """The fields that a chat request has in another form. The others are the same in both."""
 
     model_config = ConfigDict(extra="allow")
 
     input: Annotated[
-        list[_Item], Field(min_length=1, max_length=4096, fail_fast=True), BeforeValidator(_as_items)
+        list[_Item],
+        Field(min_length=1, max_length=4096, fail_fast=True),
+        shorthand(lambda text: [{"role": "user", "content": text}]),
     ]
     instructions: str | None = None
     text: _Text = _Text()
@@ -104,21 +100,14 @@ class _Request(Shape):
 
 def parse_response_body(body: bytes) -> tuple[ChatRequest, dict[str, Any], list[int | None]]:
     """With the fields that a response repeats, and for each message its index in `input`."""
-    fields = {
-        name: value
-        for name, value in fields_of(body).items()
-        if name not in _DEFAULTS or value != _DEFAULTS[name]
-    }
+    fields = fields_of(body, _DEFAULTS)
     for name in fields:
         if name in _STATE:
-            message = f"{name}: this server stores nothing, so send the whole conversation in `input`"
-            raise ApiError(message, name, "unsupported_parameter")
+            reason = "this server stores nothing, so send the whole conversation in `input`"
+            raise at_fault(name, reason, "unsupported_parameter")
         if name in _ONLY_IN_CHAT:
-            raise ApiError(f"{name}: only chat completions have it", name, "unknown_parameter")
-    try:
-        given = _Request.model_validate(fields)
-    except ValidationError as error:
-        raise refusal(error) from error
+            raise at_fault(name, "only chat completions have it", "unknown_parameter")
+    given = validated(_Request, fields)
     messages, origins = _messages(given)
     chat = {
         "messages": messages,
@@ -160,9 +149,10 @@ def _messages(given: _Request) -> tuple[list[dict[str, Any]], list[int | None]]:
     needed |= {"function_call_output": ("call_id", "output"), "reasoning": ()}
     for index, item in enumerate(given.input):
         for param in (f"input[{index}].{name}" for name in needed[item.type] if getattr(item, name) is None):
-            raise ApiError(f"{param}: it is required", param, "missing_required_parameter")
+            raise at_fault(param, "it is required", "missing_required_parameter")
         if item.type == "message":
-            messages.append({"role": item.role, "content": _joined(_content(item, index))})
+            parts = validated(_Message, {"content": item.content}, "input", index).content
+            messages.append({"role": item.role, "content": _joined(parts)})
         elif item.type == "function_call_output":
             messages.append(
                 {"role": "tool", "tool_call_id": item.call_id, "content": _joined(item.output or [])}
@@ -174,13 +164,6 @@ def _messages(given: _Request) -> tuple[list[dict[str, Any]], list[int | None]]:
             messages[-1].setdefault("tool_calls", []).append(call)
         origins += [index] * (len(messages) - len(origins))
     return messages, origins
-
-
-def _content(item: _Item, index: int) -> list[_Part]:
-    try:
-        return _Message.model_validate({"content": item.content}).content
-    except ValidationError as error:
-        raise refusal(error, "input", index) from error
 
 
 def _joined(parts: list[_Part]) -> str:
@@ -196,11 +179,8 @@ def _nested(flat: dict[str, Any], kind: str) -> dict[str, Any]:
 
 def _tool(tool: dict[str, Any], index: int) -> dict[str, Any]:
     if tool.get("type") != "function":
-        param = f"tools[{index}].type"
-        message = (
-            f"{param}: this server has no built-in tools, such as {tool.get('type')!r:.100}: give functions"
-        )
-        raise ApiError(message, param, "unsupported_parameter")
+        reason = f"this server has no built-in tools, such as {tool.get('type')!r:.100}: give functions"
+        raise at_fault(f"tools[{index}].type", reason, "unsupported_parameter")
     return _nested(tool, "function")
 
 

@@ -10,7 +10,7 @@ from ...errors import SettingsError, subject_of
 from ...settings.defaults import USUAL_REASONING_END
 from ...settings.model import Settings
 from ..config import Config
-from ..errors import ApiError, blamed
+from ..errors import at_fault, blamed
 from .shapes import PENALTY_TERMS, ChatRequest
 
 _NO_LIMIT = sys.maxsize
@@ -26,7 +26,7 @@ _LEAST_TOP_P = 1e-9  # OpenAI takes 0, which leaves only the best token
 _TRANSLATED = ("penalty", "seed", "source", "max_tokens", "reasoning_end", "reasoning_tokens")
 
 
-def settings_for(request: ChatRequest, config: Config, fitted: Fitted | None = None) -> Settings:
+def settings_for(request: ChatRequest, config: Config, fitted: Fitted | None) -> Settings:
     """`fitted`: the model's folder, whose settings and greedy decoding then replace OpenAI's defaults."""
     passed_on = (request.model_fields_set & Settings.model_fields.keys()).difference(_TRANSLATED)
     given = {name: getattr(request, name) for name in passed_on} | _reasoning(request, config)
@@ -55,9 +55,7 @@ def _penalty(request: ChatRequest) -> dict[str, Any]:
         if value == ChatRequest.model_fields[field].default:
             continue
         if terms.setdefault(term, value) != value:
-            raise ApiError(
-                f"{field}: `penalty` gives it another value, so give only one", field, "invalid_value"
-            )
+            raise at_fault(field, "`penalty` gives it another value, so give only one", "invalid_value")
     return terms
 
 
@@ -73,10 +71,10 @@ def _reasoning(request: ChatRequest, config: Config) -> dict[str, Any]:
     is_off = effort == "none" or (thinks is not None and not thinks)
     for param in filter(wishes.get, wishes):
         if marker is None:
-            message = f"{param}: the model does not reason, since the server has no --reasoning-end"
-            raise ApiError(message, param, "unsupported_parameter")
+            reason = "the model does not reason, since the server has no --reasoning-end"
+            raise at_fault(param, reason, "unsupported_parameter")
         if is_off:
-            raise ApiError(f"{param}: another field turns reasoning off", param, "invalid_value")
+            raise at_fault(param, "another field turns reasoning off", "invalid_value")
     if marker is None or is_off:
         return {}
     tokens = (

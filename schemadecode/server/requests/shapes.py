@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -40,13 +41,17 @@ class Echoed(Shape):
     model_config = ConfigDict(extra="ignore")
 
 
+def shorthand(expand: Callable[[str], Any]) -> BeforeValidator:
+    """For a field in which a string stands for a longer form."""
+    return BeforeValidator(lambda given: expand(given) if isinstance(given, str) else given)
+
+
 class TextPart(Echoed):
     type: Literal["text"]
     text: str
 
 
-def _as_parts(content: Any) -> Any:
-    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+Content = Annotated[list[TextPart], _FAIL_FAST, shorthand(lambda text: [{"type": "text", "text": text}])]
 
 
 class CalledFunction(Echoed):
@@ -62,7 +67,7 @@ class ToolCall(Echoed):
 
 class Message(Echoed):
     role: Literal["system", "developer", "user", "assistant", "tool"]
-    content: Annotated[list[TextPart], _FAIL_FAST, BeforeValidator(_as_parts)] | None = None
+    content: Content | None = None
     name: str | None = None
     refusal: str | None = None
     tool_calls: Annotated[list[ToolCall], _FAIL_FAST] = []
@@ -122,10 +127,6 @@ class ToolChoice(Shape):
         return mode in ("required", "function")
 
 
-def _as_tool_choice(choice: Any) -> Any:
-    return {"type": choice} if isinstance(choice, str) else choice
-
-
 class JsonSchema(Shape):
     name: str = ""  # a label, and never looked up
     description: str = ""
@@ -141,10 +142,6 @@ class ResponseFormat(Shape):
 class StreamOptions(Shape):
     include_usage: bool = False
     include_obfuscation: bool = False  # padding that clients drop
-
-
-def _as_list(stop: Any) -> Any:
-    return [stop] if isinstance(stop, str) else stop
 
 
 Stop = Annotated[str, Field(min_length=1, max_length=256)]
@@ -176,13 +173,13 @@ class ChatRequest(Shape):
     messages: list[Message] = Field(min_length=1, max_length=4096, fail_fast=True)
     response_format: ResponseFormat = ResponseFormat()
     tools: list[Tool] = Field([], max_length=_MOST_TOOLS, fail_fast=True)
-    tool_choice: Annotated[ToolChoice, BeforeValidator(_as_tool_choice)] = ToolChoice(type="auto")
+    tool_choice: Annotated[ToolChoice, shorthand(lambda kind: {"type": kind})] = ToolChoice(type="auto")
     parallel_tool_calls: bool = True
     stream: bool = False
     stream_options: StreamOptions = StreamOptions()
     n: int = Field(1, ge=1, le=16)
     seed: int | None = Field(None, ge=-(2**63), lt=2**64)
-    stop: Annotated[list[Stop], Field(max_length=16, fail_fast=True), BeforeValidator(_as_list)] = []
+    stop: Annotated[list[Stop], Field(max_length=16, fail_fast=True), shorthand(lambda stop: [stop])] = []
     max_tokens: int | None = Field(None, ge=1)
     max_completion_tokens: int | None = Field(None, ge=1)
     temperature: float = Field(1.0, ge=0, le=2)

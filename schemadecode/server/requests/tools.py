@@ -18,7 +18,7 @@ from ...schema.load.schema_text import SchemaText, to_text
 from ...settings.model import Settings
 from ...settings.parts import GrammarOptions, Limits
 from ...text.call_form import CallForm
-from ..errors import ApiError, blaming
+from ..errors import at_fault, blaming
 from .shapes import ChatRequest, Function
 
 _MOST_CALLS = 32
@@ -75,14 +75,12 @@ def _offered(request: ChatRequest) -> dict[str, Function]:
     for index, tool in enumerate(request.tools):
         place, name = f"tools[{index}].function", tool.function.name
         if name in places:
-            raise ApiError(f"{place}.name: there is already a tool named {name!r}", f"{place}.name")
+            raise at_fault(f"{place}.name", f"there is already a tool named {name!r}")
         places[name] = f"{place}.parameters", tool.function
     chosen = request.tool_choice.names or list(places)
     for name in chosen:
         if name not in places:
-            raise ApiError(
-                f"tool_choice: {name!r:.200} is not among the tools ({', '.join(places)})", "tool_choice"
-            )
+            raise at_fault("tool_choice", f"{name!r:.200} is not among the tools ({', '.join(places)})")
     return dict(places[name] for name in chosen)
 
 
@@ -93,16 +91,16 @@ def _check_ids(offered: dict[str, Function]) -> None:
         for schema, _ in versions.walk(function.parameters):
             own = schema.get("$id", schema.get("id"))
             if isinstance(own, str) and seen.setdefault(own, schema) != schema:
-                raise ApiError(f"{param}: the id {own!r:.200} already names another schema", param)
+                raise at_fault(param, f"the id {own!r:.200} already names another schema")
 
 
 def _parameters(param: str, function: Function) -> str:
     schema = function.parameters
     if schema.get("type", "object") != "object":
-        raise ApiError(f"{param}: arguments are an object, so the type must be 'object'", param)
+        raise at_fault(param, "arguments are an object, so the type must be 'object'")
     if _takes_nothing(schema):
         schema = schema | {"additionalProperties": False}
-    with blaming(param, "invalid_schema"):
+    with blaming(param):
         return to_text(schema, Limits())
 
 
@@ -118,7 +116,7 @@ def _checked(texts: tuple[tuple[str, str], ...]) -> tuple[list[SchemaText], list
     """Each is tried alone, since a union would just drop a tool that no arguments fit."""
     schemas, warnings = [], []
     for param, text in texts:
-        with blaming(param, "invalid_schema"):
+        with blaming(param):
             compiled = Request(SchemaText(text)).check()
         warnings += [f"{param}: {finding}" for finding in compiled.warnings]
         draft = compiled.documents.root.draft
