@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, nullcontext
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeGuard
 
@@ -33,12 +34,6 @@ from .readers.records import Input
 from .summary import Results, Summary, with_results
 from .task import Examples, PathLike, loaded_unless_named, make_task, model_for, task_identity, template_for
 from .worker import Worker
-
-_COUNTS = {
-    name: name for name in ("complete", "flagged", "closed", "ambiguous", "loops", "overruled", "ungrounded")
-}
-_COUNTS |= {"errors": "error", "drafts": "draft", "duplicates": "duplicate_of", "values": "values"}
-_COUNTS |= {"values_passed": "values passed", "rows_passed": "rows passed"}
 
 
 def extract(
@@ -132,24 +127,17 @@ def extract(
             rows = stack.enter_context(closing(running))
         elif left:
             rows = Worker(*arguments).rows(todo)
-        steps = saved.save(header, map(feed.completed, rows))
-        with closing(steps):
-            _follow(steps, len(feed), resumed, progress)
+        with tqdm(
+            rows, total=len(feed), initial=resumed, unit="row", smoothing=0.02, disable=not progress
+        ) as shown:
+            saved.save(header, map(feed.completed, shown))
         feed.check()
         finished = list(saved_rows(target)) if output is None else target.absolute()
     index = input.index if hasattr(input, "iloc") else None
-    summary = Summary(
-        rows=len(feed),
-        resumed=resumed,
-        seconds=time.monotonic() - started,
-        **{name: saved.counts[counted] for name, counted in _COUNTS.items()},
-    )
+    counts: dict[str, Any] = {each.name: saved.counts[each.name] for each in fields(Summary)}
+    counts |= {"rows": len(feed), "resumed": resumed, "seconds": time.monotonic() - started}
+    summary = Summary(**counts)
     return with_results(summary, Results(finished, header["keys"], header["types"], feed.preview, index))
-
-
-def _follow(steps: Iterator[None], total: int, resumed: int, is_shown: bool) -> None:
-    for _ in tqdm(steps, total=total, initial=resumed, unit="row", smoothing=0.02, disable=not is_shown):
-        pass
 
 
 def _names(keep: Any) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from ..requests.identity import examples_identity, schema_identity, settings_ide
 from ..requests.max_error import thresholds_for
 from ..requests.request import Request, parse_request
 from ..settings.checks import Count, check
-from ..settings.defaults import DEFAULT_BATCH_SIZE, JOB_DEFAULTS
+from ..settings.defaults import DEFAULT_BATCH_SIZE
 from .chunking.chunks import Chunking
 from .output.sources import examples_in
 from .readers.documents import Reading
@@ -31,7 +31,7 @@ class Task:
     request: Request
     batch_size: int
     chunking: Chunking
-    defaults: Mapping[str, Any] = field(default_factory=dict)  # from which its stored settings differ
+    defaults: Mapping[str, Any]  # from which its stored settings differ
 
 
 def make_task(
@@ -40,8 +40,8 @@ def make_task(
     examples: Examples,
     reading: Reading,
     batch_size: int | None,
-    fitted: Fitted | None = None,
-    defaults: Mapping[str, Any] = JOB_DEFAULTS,
+    fitted: Fitted | None,
+    defaults: Mapping[str, Any],
 ) -> Task:
     batch_size = check("batch_size", batch_size, Count | None) or DEFAULT_BATCH_SIZE
     keywords = keywords | {"examples": examples}

@@ -110,7 +110,7 @@ class Worker:
         if document.duplicate_of is not None:
             row["duplicate_of"] = document.duplicate_of
         counts = {"prompt_tokens": progress.prompt_tokens, "output_tokens": progress.output_tokens}
-        return row | counts | {"row": document.row, "line": document.line, "input_digest": document.digest}
+        return row | counts | {"row": document.row, "line": document.line}
 
     def _notes(self, progress: _Progress) -> Row:
         outcome, (piece,) = progress.outcomes[0], progress.pieces

@@ -28,7 +28,3 @@ def main() -> None:
     while line := sys.stdin.buffer.readline():
         format, size = line.decode().split()
         print(json.dumps(_answer(format, sys.stdin.buffer.read(int(size)))), flush=True)
-
-
-if __name__ == "__main__":
-    main()

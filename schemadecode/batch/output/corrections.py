@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ... import storage
+from ...decoding.result import NOTES
 from ...errors import InputError
 from ...schema.comparison import comparable, compare
 from ...schema.compiled import compile_cached
@@ -21,18 +22,8 @@ Row = dict[str, Any]
 KEY = "correction"  # the member of a saved row that says where it comes from
 FAIR_ORDER = "random"
 # They point into the model's own value, so after a change they may name something else.
-_BY_POINTER = (
-    "closed",
-    "loops",
-    "overruled",
-    "confidence",
-    "alternatives",
-    "spans",
-    "pages",
-    "ungrounded",
-    "needs_review",
-    "disagreements",
-)
+_BY_POINTER = (*NOTES, "pages", "disagreements")
+_SETTLED = ("needs_review", "ambiguous", "draft")  # by a person's look, whatever they changed
 
 
 def job_key(header: dict[str, Any]) -> str:
@@ -76,12 +67,11 @@ class Corrections:
         value = self._values[row_key(row)]
         verdicts = compare(*(comparable(each, self._flat) for each in (value, row.get("value"))))
         changed = [at for at, is_same in verdicts.items() if not is_same]
-        row = {name: each for name, each in row.items() if name != "needs_review"}
+        row = {name: each for name, each in row.items() if name not in _SETTLED}
         for name in (name for name in _BY_POINTER if name in row):
             kept = [at for at in row[name] if not any(f"{at}/".startswith(f"{each}/") for each in changed)]
             is_mapping = isinstance(row[name], dict)
             row[name] = ({at: row[name][at] for at in kept} if is_mapping else kept) or None
-        row = {name: each for name, each in row.items() if name not in ("ambiguous", "draft")}
         mended = {"status": "complete", "error": None} if row["status"] in ("error", "flagged") else {}
         return row | mended | {"value": value, "reviewed": True, "corrected": changed or None}
 

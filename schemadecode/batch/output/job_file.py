@@ -52,6 +52,10 @@ def read_job(output: Path) -> dict[str, Any]:
     return stored
 
 
+def input_paths(output: Path, header: dict[str, Any]) -> list[Path]:
+    return [output.parent / path for path in header["paths"]]
+
+
 def _from_folder(path: Path, folder: Path) -> str:
     """Relative, so that the input and the output can move together."""
     try:

@@ -3,19 +3,14 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
 from ...errors import InputError
 from ...settings.model import Example
 from ..readers.documents import Entry, Reading, row_digest
 from .answers import job_rows
-from .job_file import job_file, read_job
+from .job_file import input_paths, job_file, read_job
 from .migration import mended
 from .tables import Row
-
-
-def input_paths(output: Path, header: dict[str, Any]) -> list[Path]:
-    return [output.parent / path for path in header["paths"]]
 
 
 def with_entries(

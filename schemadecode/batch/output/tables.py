@@ -21,7 +21,7 @@ from ...errors import InputError, SettingsError
 from ...settings.extras import require
 from ..readers.cells import as_given
 from .corrections import Corrections
-from .job_file import job_file, read_job
+from .job_file import input_paths, job_file, read_job
 from .migration import without_marks
 
 _log = logging.getLogger(__name__)
@@ -65,7 +65,7 @@ def convert(
     if write is Table.write_parquet:
         require("tables", "writing Parquet", "pyarrow")
     header = read_job(source)
-    if target.resolve() in [(source.parent / path).resolve() for path in header["paths"]]:
+    if target.resolve() in [path.resolve() for path in input_paths(source, header)]:
         raise SettingsError(f"{target} is the job's input: give the table another name")
     apply = (
         dict if corrections is None else Corrections(Path(corrections), header, saved_rows(source)).applied

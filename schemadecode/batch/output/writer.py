@@ -9,7 +9,7 @@ import json
 import logging
 from array import array
 from collections import Counter
-from collections.abc import Generator, Iterable
+from collections.abc import Iterable
 from contextlib import closing
 from itertools import pairwise
 from pathlib import Path
@@ -25,6 +25,7 @@ _log = logging.getLogger(__name__)
 
 _MISSING = -1
 _COUNTED = ("duplicate_of", "loops", "overruled", "ungrounded", "ambiguous", "draft")
+_IN_SUMMARY = {"error": "errors", "draft": "drafts", "duplicate_of": "duplicates"}
 _START_AGAIN = "Choose another output, or overwrite this one"
 
 
@@ -45,7 +46,7 @@ class Output:
         self._path, self._has_promise = path, has_promise
         self._starts = array("q", [_MISSING]) * rows  # where each row's line is
         self._size = 0
-        self.counts: Counter[str] = Counter()
+        self.counts: Counter[str] = Counter()  # by the fields of a `Summary`
 
     def resume(
         self, header: dict[str, Any], entries: Iterable[Entry], retry_failed: bool, rerun_changed: bool
@@ -99,28 +100,25 @@ class Output:
     def has(self, row: int) -> bool:
         return self._starts[row] != _MISSING
 
-    def save(self, header: dict[str, Any], rows: Iterable[dict[str, Any]]) -> Generator[None]:
-        """Yields after each row. `header` is the content of the job's file."""
+    def save(self, header: dict[str, Any], rows: Iterable[dict[str, Any]]) -> None:
+        """`header` is the content of the job's file."""
         with closing(storage.Journal(self._path, self._size)) as journal:
             storage.save(job_file(self._path), "job", header)
             for row in rows:
                 journal.append(row)
                 self._note(row, self._size)
                 self._size = journal.size
-                yield
-        if any(first > second for first, second in pairwise(self._starts)) or self._line_count() > len(
-            self._starts
-        ):
+        is_in_order = all(first <= second for first, second in pairwise(self._starts))
+        if not is_in_order or self._line_count() > len(self._starts):
             self._rewrite()
 
     def _note(self, row: dict[str, Any], start: int) -> None:
         self._starts[row["row"]] = start
-        self.counts.update([row["status"], *(note for note in _COUNTED if note in row)])
+        names = [row["status"], *(note for note in _COUNTED if note in row)]
+        self.counts.update(_IN_SUMMARY.get(name, name) for name in names)
         if self._has_promise and row["status"] != "error":
             values, doubted = len(row.get("confidence", ())), len(row.get("needs_review", ()))
-            self.counts.update(
-                {"values": values, "values passed": values - doubted, "rows passed": int(not doubted)}
-            )
+            self.counts.update(values=values, values_passed=values - doubted, rows_passed=int(not doubted))
 
     def _line_count(self) -> int:
         with self._path.open("rb") as file:
@@ -128,9 +126,7 @@ class Output:
 
     def _rewrite(self) -> None:
         with storage.replacing(self._path) as new, self._path.open("rb") as old:
-            for row, start in enumerate(self._starts):
+            for start in self._starts:
                 if start != _MISSING:
                     old.seek(start)
-                    self._starts[row] = new.tell()
                     new.write(old.readline())
-            self._size = new.tell()

@@ -18,28 +18,23 @@ _BATCH_ROWS = 128  # few, since a row may be a long document
 _UNREADABLE = (pyarrow.ArrowException, OverflowError, ValueError)
 
 
-def read_parquet(file: IO[bytes], path: Path, columns: Columns) -> Iterator[Record]:
+def read(file: IO[bytes], path: Path, columns: Columns, format: str, is_stream: bool) -> Iterator[Record]:
     try:
-        # With a buffer, a column is read by the page and not by the row group.
-        table = pyarrow.parquet.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
-        groups = map(table.metadata.row_group, range(table.num_row_groups))
-        check_unpacked(path, path.stat().st_size, sum(group.total_byte_size for group in groups))
-        names = columns.among(table.schema_arrow.names, path)
-        yield from _records(table.iter_batches(_BATCH_ROWS, columns=names, use_threads=False), names)
-    except (pyarrow.ArrowException, OSError) as error:
-        raise InputError(f"{path} cannot be read as Parquet: {error}") from error
-
-
-def read_ipc(file: IO[bytes], path: Path, columns: Columns, is_stream: bool) -> Iterator[Record]:
-    try:
-        if is_stream:
+        if format == "parquet":
+            # With a buffer, a column is read by the page and not by the row group.
+            table = pyarrow.parquet.ParquetFile(file, buffer_size=1 << 16, pre_buffer=False)
+            groups = map(table.metadata.row_group, range(table.num_row_groups))
+            check_unpacked(path, path.stat().st_size, sum(group.total_byte_size for group in groups))
+            names = columns.among(table.schema_arrow.names, path)
+            yield from _records(table.iter_batches(_BATCH_ROWS, columns=names, use_threads=False), names)
+        elif is_stream:
             yield from read_stream(pyarrow.ipc.open_stream(file), path, columns)
-            return
-        reader = pyarrow.ipc.open_file(file)
-        batches = map(reader.get_batch, range(reader.num_record_batches))
-        yield from _records(batches, columns.among(reader.schema.names, path))
+        else:
+            reader = pyarrow.ipc.open_file(file)
+            batches = map(reader.get_batch, range(reader.num_record_batches))
+            yield from _records(batches, columns.among(reader.schema.names, path))
     except (pyarrow.ArrowException, OSError) as error:
-        raise InputError(f"{path} cannot be read as Arrow: {error}") from error
+        raise InputError(f"{path} cannot be read as {format.title()}: {error}") from error
 
 
 def read_stream(reader: Any, place: object, columns: Columns) -> Iterator[Record]:

@@ -141,7 +141,7 @@ class Reading:
         return self.text_field if placeholder == "text" else placeholder
 
     def _columns(self, template: Template, with_expected: bool) -> Columns:
-        optional = [*map(self._field, template.plain), *template.others, self.id_field or "id"]
+        optional = [*self.fields, self.id_field or "id"]
         optional += ["expected", "correction"] if with_expected else []
         return Columns(self._field(template.first), self.keep, tuple(optional))
 

@@ -188,10 +188,7 @@ class Files(Input):
             else:
                 from . import arrow
 
-                if format == "parquet":
-                    yield from arrow.read_parquet(whole, path, columns)
-                else:
-                    yield from arrow.read_ipc(whole, path, columns, is_stream)
+                yield from arrow.read(whole, path, columns, format, is_stream)
 
     def _text_rows(
         self, file: BufferedReader, path: Path, columns: Columns, encoding: str

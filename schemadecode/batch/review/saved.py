@@ -13,8 +13,8 @@ from ...errors import InputError, SettingsError
 from ...schema.comparison import chooser
 from ..output.answers import expected_records, job_rows
 from ..output.corrections import job_key
-from ..output.job_file import job_file
-from ..output.sources import input_paths, with_entries
+from ..output.job_file import input_paths, job_file
+from ..output.sources import with_entries
 from ..readers.cells import as_json
 from ..readers.documents import Entry, Reading
 from .page import render
