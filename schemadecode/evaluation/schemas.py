@@ -29,11 +29,10 @@ class SchemaFile(NamedTuple):
     fault: str | None = None
 
 
-def schema_files(path: Path, preset: str | None, limit: int | None, seed: int = 0) -> list[SchemaFile]:
+def schema_files(path: Path, preset: str | None, limit: int | None, seed: int) -> list[SchemaFile]:
     """A seeded sample of `limit`, or all. A schema's split is the folder that it is in."""
     check_choice("preset", preset, [None, "paper"])
-    if limit is not None:
-        check("limit", limit, Count)
+    check("limit", limit, Count | None)
     root = path / "data" if (path / "data" / _PAPER_SPLITS[0]).is_dir() else path
     files = sorted(file for file in root.rglob("*") if file.suffix.lower() in (".json", ".yaml", ".yml"))
     random.Random(seed).shuffle(files)

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...batch.output.answers import expected_records, job_rows
+from ...batch.output.job_file import input_paths
 from ...batch.readers.documents import Reading
 from ...schema.comparison import Tally, chooser, comparable, only, tally, verdicts
 from ..report.reports import share
@@ -92,7 +93,7 @@ def score(
     `fields` has the only fields to score, and `skip` those to leave out, each as a name or a pointer.
     """
     header, rows = job_rows(Path(output))
-    inputs = [Path(output).parent / path for path in header["paths"]]
+    inputs = input_paths(Path(output), header)
     answers = expected_records(rows, Path(expected), Reading(**header["reading"] | {"keep": ()}), inputs)
     cases = [as_case(row, answers[row["row"]], header["schema"]) for row in rows if row["row"] in answers]
     is_chosen = chooser(fields, skip, [case[name] for case in cases for name in ("value", "expected")])

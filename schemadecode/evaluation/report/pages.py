@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 from collections.abc import Callable, Iterator
-from importlib import resources
 from typing import NamedTuple
 
 import jinja2
@@ -189,13 +188,12 @@ _KINDS: dict[str, Callable[[Report], Iterator[Section]]] = {
 
 
 def render(report: Report) -> str:
-    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    loader = jinja2.PackageLoader(__package__, ".")
+    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters |= {
         "grid": grid,
         "cell": cell,
         "base64": lambda svg: base64.b64encode(svg.encode(errors="replace")).decode(),
     }
-    template = environment.from_string(
-        (resources.files(__package__) / "report.html.jinja").read_text("utf-8")
-    )
+    template = environment.get_template("report.html.jinja")
     return template.render(report=report, sections=_KINDS[report["kind"]](report), most=_MOST_LISTED)

@@ -77,10 +77,7 @@ def resumable(
         if folder is not None:
             path = Path(folder) / "progress.jsonl"
             stack.enter_context(storage.locked(path))
-            header, size = (
-                storage.stamped("progress", {"name": None, "settings": settings, "defaults": defaults}),
-                0,
-            )
+            size = 0
             for start, size, row in storage.entries(path, "name"):  # noqa: B007
                 if start:
                     done[row["name"]] = row
@@ -90,7 +87,8 @@ def resumable(
                     )
             journal = stack.enter_context(closing(storage.Journal(path, size)))
             if not size:
-                journal.append(header)
+                header = {"name": None, "settings": settings, "defaults": defaults}
+                journal.append(storage.stamped("progress", header))
         todo = set(names) - set(done)
         bar = tqdm(
             run(todo) if todo else (),

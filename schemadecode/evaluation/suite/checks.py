@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 
-from ...batch.task import Task
 from ...batch.worker import Worker
 from ...errors import SchemaDecodeError
 from ...runtime import Runtime
@@ -20,7 +19,7 @@ from .files import CEILINGS, Case
 
 def checked_rows(runtime: Runtime, cases: list[Case]) -> Iterator[Row]:
     single = (case for case in cases if not case.documents)
-    work = ((case, runtime.sequence(runtime.prepare(case.request), case.prompt)) for case in single)
+    work = ((case, runtime.sequence(runtime.prepare(case.task.request), case.prompt)) for case in single)
     for case, sequence in runtime.run(work, DEFAULT_BATCH_SIZE):
         yield _prompt_row(case, sequence)
     for case in cases:
@@ -31,7 +30,7 @@ def checked_rows(runtime: Runtime, cases: list[Case]) -> Iterator[Row]:
 def _prompt_row(case: Case, sequence: Sequence) -> Row:
     try:
         result = sequence.result()
-        judge = Judge(json.loads(case.request.schema.text), case.request.check().documents)
+        judge = Judge(json.loads(case.task.request.schema.text), case.task.request.check().documents)
         text, value, error = result.text, result.value, judge.fault(result.text)
         checks = {"valid": not error, "ends unforced": not result.closed, "no loop": not result.loops}
         overruled = set(result.overruled)
@@ -41,7 +40,7 @@ def _prompt_row(case: Case, sequence: Sequence) -> Row:
     if case.overruled is not None:
         checks["flags right"] = not error and overruled == set(case.overruled)
     row: Row = {"name": case.name, "text": text, "error": error, "checks": checks}
-    flat = case.request.flat
+    flat = case.task.request.flat
     value = comparable(value, flat)
     for expected in (comparable(each, flat) for each in case.expected):
         checks |= {
@@ -57,10 +56,10 @@ def _prompt_row(case: Case, sequence: Sequence) -> Row:
 
 
 def _file_row(case: Case, runtime: Runtime) -> Row:
-    worker = Worker(Task(case.request, DEFAULT_BATCH_SIZE, case.chunking), runtime, None, None)
+    worker = Worker(case.task, runtime, None, None)
     rows = sorted(worker.rows(case.documents), key=lambda row: row["row"])
     pairs = zip(rows, case.documents, strict=True)
-    tallies = [row_tally(as_case(row, document.expected, case.request.flat)) for row, document in pairs]
+    tallies = [row_tally(as_case(row, document.expected, case.task.request.flat)) for row, document in pairs]
     scores = measures(total(tallies))
     scores |= {flag: sum(bool(row.get(flag)) for row in rows) / len(rows) for flag in CEILINGS}
     error = next((row["error"] for row in rows if row["error"]), None)

@@ -9,9 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...batch.chunking.chunks import Chunking
 from ...batch.readers.documents import Document, Reading
-from ...batch.task import make_task
+from ...batch.task import Task, make_task
 from ...calibration.folder import read_fitted
 from ...errors import InputError, SchemaDecodeError
 from ...requests.identity import examples_identity, schema_identity, settings_identity
@@ -36,14 +35,13 @@ FLOORS, CEILINGS = ("precision", "recall", "f1"), ("overruled", "closed", "loops
 
 class Case(NamedTuple):
     name: str
-    request: Request
+    task: Task
     prompt: Any
     expected: list[Any]  # the value, or nothing
     identity: dict[str, Any]
     overruled: list[str] | None  # the flags that it expects, if it says
     documents: list[Document]  # of a labelled file, which stands in place of the prompt
     thresholds: dict[str, float]
-    chunking: Chunking
 
 
 class Suite(NamedTuple):
@@ -118,8 +116,8 @@ def _case(entry: dict[str, Any], suite: dict[str, Any], path: Path, defaults: Ma
     added = {"instruction": request.settings.instruction, "examples": examples_identity(request)}
     added["rows"] = digest([(each.text, each.expected) for each in documents]) if documents else None
     identity |= {name: each for name, each in added.items() if each} | task.chunking.identity
-    rest = overruled, documents, _thresholds(entry), task.chunking
-    return Case(str(entry["name"]), request, entry.get("prompt"), expected, identity, *rest)
+    rest = overruled, documents, _thresholds(entry)
+    return Case(str(entry["name"]), task, entry.get("prompt"), expected, identity, *rest)
 
 
 def _case_keys(entry: Any) -> list[str]:
@@ -129,11 +127,8 @@ def _case_keys(entry: Any) -> list[str]:
 
 
 def _documents(entry: dict[str, Any], suite: Path) -> list[Document]:
-    if entry.get("limit") is not None:
-        check("limit", entry["limit"], Count)
-    return (
-        Reading().labelled(suite.parent / str(entry["file"]))[: entry.get("limit")] if "file" in entry else []
-    )
+    limit = check("limit", entry.get("limit"), Count | None)
+    return Reading().labelled(suite.parent / str(entry["file"]))[:limit] if "file" in entry else []
 
 
 def _thresholds(entry: dict[str, Any]) -> dict[str, float]:
