@@ -72,20 +72,15 @@ class Policy(NamedTuple):
 
     def allows(self, value: Value) -> bool:
         """Whether a finished value stays."""
-        evidence, allowance = value.evidence, self.allowance
-        if value.frame.level > evidence.level and value.frame.is_object:
-            allowance = min(allowance, 0.75 * allowance)
+        evidence, is_worth_it = value.evidence, value.lead + self.allowance >= 0
         is_new = value.span is not None and not value.features["held"]
         if not self.weighs_values:  # a key that the model passed over must bring something from the source
-            return evidence.is_own or (is_new and value.lead + allowance >= 0)
+            return evidence.is_own or (is_new and is_worth_it)
         if not (value.is_present and evidence.is_chosen):  # it says nothing of its own
             return evidence.gap >= 0
-        is_likelier, is_worth_it = evidence.gap + evidence.head >= 0, value.lead + allowance >= 0
-        if (value.is_read or value.holds_words) and not is_new:
-            is_worth_it &= is_likelier  # what the source lacks, or another value holds, gets no allowance
-        # Only examples, or a lower allowance, can speak against what the model itself finds likelier.
-        is_doubted = value.features.get("missing, unlike the examples" if value.is_ungrounded else "taught")
-        return is_worth_it or (is_likelier and not is_doubted and allowance >= 0)
+        # What the source lacks, or another value holds, gets no allowance: it would fill every empty field.
+        is_suspect = (value.is_read or value.holds_words) and not is_new
+        return is_worth_it and (not is_suspect or evidence.gap + evidence.head >= 0)
 
 
 def steers_text(settings: Settings) -> bool:
