@@ -35,7 +35,7 @@ SHARPER = 0.5  # with each try, more of a path counts as spent, so that the next
 
 # Weighing values.
 USUAL_ALLOWANCE = 2.0
+RECORD_SHARE = 0.75  # of the allowance, for a value that brings the rest of a record with it
 WORTH_WRITING = -1.1  # a chance of 25%: F1 gains from a value that is right half as often as F1 itself
 GAP_SHARE = 1 / 3  # most of a gap is the model's habit for the field, and a value's own tokens say far more
 SLACK = 2.5  # nats that the source and the examples may make up for
-LEAST_CHANCE = 0.001  # of an alternative that is shown

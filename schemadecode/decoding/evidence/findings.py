@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 from ...calibration.promise import Thresholds
-from ..tuning import LEAST_CHANCE, NEAR_PLACES
+from ..tuning import NEAR_PLACES, SURE
 from .records import Evidence
 from .scorer import Scorer
 from .spans import Span, place
@@ -39,7 +39,7 @@ def findings_of(values: list[Value], scorer: Scorer, closed: Collection[str]) ->
         others += [each for each in _alternatives(value, scorer) if each[0] not in readings]
         # The chances of values that exclude one another add up to 1 at most.
         scale = min((1 - chance) / max(sum(each for _, each in others), 1e-9), 1.0)
-        kept = [(other, each * scale) for other, each in others if each * scale >= LEAST_CHANCE]
+        kept = [(other, each * scale) for other, each in others if each * scale >= math.exp(-SURE)]
         found[value.pointer] = Finding(value, chance, kept)
     return found
 

@@ -8,7 +8,7 @@ from ...grammar.compiled import Compiled
 from ...grammar.matcher.position import Phase, Position
 from ...schema.graph.containers import Member, ObjectMachine
 from ...settings.model import Settings
-from ..tuning import USUAL_ALLOWANCE
+from ..tuning import RECORD_SHARE, USUAL_ALLOWANCE
 from .forks import Fork
 from .records import Evidence
 from .scorer import hope
@@ -72,7 +72,10 @@ class Policy(NamedTuple):
 
     def allows(self, value: Value) -> bool:
         """Whether a finished value stays."""
-        evidence, is_worth_it = value.evidence, value.lead + self.allowance >= 0
+        evidence, allowance = value.evidence, self.allowance
+        if value.frame.level > evidence.level and value.frame.is_object:  # it opens a record
+            allowance = min(allowance, RECORD_SHARE * allowance)
+        is_worth_it = value.lead + allowance >= 0
         is_new = value.span is not None and not value.features["held"]
         if not self.weighs_values:  # a key that the model passed over must bring something from the source
             return evidence.is_own or (is_new and is_worth_it)
