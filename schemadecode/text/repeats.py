@@ -17,6 +17,8 @@ _MOST_DIGITS = 40  # a 128-bit number has 39
 
 def repeating_tail(text: bytes, rounds: int) -> bytes | None:
     """The unit that the text ends by repeating, with each number as 0, or None."""
+    if len(text) < _LEAST_BYTES:
+        return None
     text = text[-LOOK_BACK:]
     skeleton = _NUMBER.sub(b"0", text)
     end = len(skeleton) - 1

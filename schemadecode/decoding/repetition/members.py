@@ -13,7 +13,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ...grammar.endings.search import Endings
-from ...grammar.matcher.events import Event, Mark, events
+from ...grammar.matcher.events import Mark, events
 from ...grammar.matcher.position import Phase, Position
 from ...grammar.matcher.seen import NOTHING_SEEN, Seen
 from ...sampling.row import Pick
@@ -85,7 +85,9 @@ class Repetition(NamedTuple):
     ) -> Repetition:
         """`text`, `position` and `copy` are those before the token. `pick` is None for a forced one."""
         found, whole = events(position, piece), text + piece
-        state = self._replace(strides=self._striding(text, position, pick, bool(found)), loop=None)
+        strides = self._striding(text, position, pick, bool(found))
+        is_same = strides is self.strides and self.loop is None
+        state = self if is_same else self._replace(strides=strides, loop=None)
         if position.in_string and not found:
             is_loop = (
                 self.ends_string
@@ -94,8 +96,8 @@ class Repetition(NamedTuple):
             )
             is_loop = is_loop and not (copy and copy.is_sustained_by(piece))
             return state._replace(loop=position.pointer()) if is_loop else state
-        for event in found:
-            state = state._past(event._replace(at=len(text) + event.at), whole)
+        for mark, at, inside in found:
+            state = state._past(mark, len(text) + at, inside, whole)
         return state
 
     def hearing(
@@ -135,14 +137,17 @@ class Repetition(NamedTuple):
             return self.strides
         return (*self.strides[-MOST_STEPS:], Stride.of(len(text), pick, closes, self.goes_back))
 
-    def _past(self, event: Event, text: bytes) -> Repetition:
-        mark, at, position = event
+    def _past(self, mark: Mark, at: int, position: Position, text: bytes) -> Repetition:
         containers, is_container = self.containers, position.phase is Phase.GAP
         if mark is Mark.CHOICE:
-            return self._at_comma(at, text, position) if is_container and text[at : at + 1] == b"," else self
-        # An object's members are its keys.
+            is_comma = is_container and text[at : at + 1] == b","
+            may_loop = is_comma and (self.is_stale or position.frame.is_open)
+            return self._at_comma(at, text, position) if may_loop else self
+        # An object's members are its keys, unless it declares them all.
         holder = position.frame.outer if is_container else position.frame
-        is_member = bool(holder and holder.outer and (position.phase is Phase.KEY or not holder.is_object))
+        is_member = bool(holder and holder.is_open and (position.phase is Phase.KEY or not holder.is_object))
+        if mark is Mark.CLOSE and position.phase is Phase.KEY and not is_member:
+            return self
         if mark is Mark.OPEN:
             containers = (*containers[:-1], containers[-1]._replace(member=at)) if is_member else containers
             if not is_container:
@@ -160,8 +165,7 @@ class Repetition(NamedTuple):
             return state
         last = state.containers[-1]
         if position.phase is Phase.KEY:
-            has_free_keys = any(thread.machine.free for thread in position.frame.threads)
-            return state._with_member(text[:at], [scalar], has_free_keys)
+            return state._with_member(text[:at], [scalar], True)
         parts = state._scalars_from(last.member)
         return state._with_member(text[:at], parts, any(each.is_free for each in parts))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from ...grammar.matcher.position import Phase, Position
 from ...text.passages import Passage, Passages
@@ -30,7 +30,10 @@ class FoldedSource:
 
     def __init__(self, source: str) -> None:
         self._text = _folded.__wrapped__(source)
-        self._passages = Passages(self._text)
+
+    @cached_property
+    def _passages(self) -> Passages:
+        return Passages(self._text)
 
     def has_words(self, text: str) -> bool:
         return bool(text and self._passages.spans(_folded(text)))

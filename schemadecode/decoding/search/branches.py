@@ -109,7 +109,8 @@ class Branching(NamedTuple):
             return branches
         most, reach = (MOST_TRIES, FAR) if kind == "listed" else (FEW_TRIES, CLEAR)
         reach = reach if policy.explores or kind != "listed" else 0.0  # among those, only the likeliest wins
-        waiting = list(_runners_up(own.trail))
+        least = own.evidence.head - reach if own.value else -math.inf
+        waiting = list(_runners_up(own.trail, least))
         while waiting and most and self.may_go_back():
             head, turn, rival = waiting.pop(max(range(len(waiting)), key=lambda at: waiting[at][0]))
             floor = max((each.evidence.head for each in branches if each.value), default=head) - reach
@@ -120,7 +121,7 @@ class Branching(NamedTuple):
                     branch = yield from self._write(Branch(start, own.before), may_lose, floor)
                 except BudgetError:
                     continue
-                waiting += _runners_up(branch.trail[1:])
+                waiting += _runners_up(branch.trail[1:], least)
                 branches, most = [*branches, branch], most - 1
         return branches
 
@@ -137,7 +138,7 @@ def choose(branches: list[Branch], policy: Policy) -> Branch:
     return finished[0][0]._replace(rivals=tuple(others.values()))
 
 
-def _runners_up(trail: tuple[Turn, ...]) -> Iterator[tuple[float, Turn, Rival]]:
+def _runners_up(trail: tuple[Turn, ...], least: float) -> Iterator[tuple[float, Turn, Rival]]:
     """The tokens that would have made another value, each with the most that this could score."""
     for turn in trail:
         evidence = turn.evidence
@@ -145,15 +146,15 @@ def _runners_up(trail: tuple[Turn, ...]) -> Iterator[tuple[float, Turn, Rival]]:
         is_in_value = is_in_value and turn.cursor.position.phase is not Phase.KEY
         if not is_in_value or evidence.tokens >= HEAD:
             continue
-        known = {_leads_to(turn, turn.pick.token)}
+        floor = max(least, evidence.head + turn.pick.raw - 2 * FAR)
+        known: set[bytes] = set()
         for rival in turn.pick.rivals[:HEAD]:
             head = evidence.head + rival.raw - turn.counted
-            if (
-                head > evidence.head + turn.pick.raw - 2 * FAR
-                and (text := _leads_to(turn, rival.token)) not in known
-            ):
-                known.add(text)
-                yield head, turn, rival
+            if head > floor and rival.token != turn.pick.token:
+                known = known or {_leads_to(turn, turn.pick.token)}
+                if (text := _leads_to(turn, rival.token)) not in known:
+                    known.add(text)
+                    yield head, turn, rival
 
 
 def _leads_to(turn: Turn, token: int) -> bytes:

@@ -91,10 +91,8 @@ class Search(JsonDecoder):
 
 
 def _changed(turn: Turn, **changes: Any) -> Turn:
-    cursor = turn.cursor
-    return turn._replace(
-        cursor=cursor._replace(repetition=cursor.repetition and cursor.repetition._replace(**changes))
-    )
+    repetition = turn.cursor.repetition and turn.cursor.repetition._replace(**changes)
+    return turn._replace(cursor=turn.cursor._replace(repetition=repetition), verdict=None)
 
 
 def _needed(marks: list[Turn]) -> list[Turn]:

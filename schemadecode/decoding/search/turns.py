@@ -18,7 +18,7 @@ from ..evidence.records import Evidence
 from ..evidence.values import Value
 from ..steps.cursor import Cursor
 from ..steps.question import Question
-from ..steps.vetoes import judge
+from ..steps.vetoes import Verdict, judge
 from ..steps.writing import extended
 
 Answer = TypeVar("Answer")
@@ -34,6 +34,7 @@ class Turn(NamedTuple):
     pick: Pick = NO_PICK  # until the model has been asked
     wish: Pick = NO_PICK  # before any rule narrowed the mask
     counted: float = 0.0  # the log-probability of the rivals that are left, which the evidence has already
+    verdict: Verdict | None = None  # on the pick, unless the cursor's rules have changed since
 
     @property
     def is_over(self) -> bool:
@@ -58,7 +59,8 @@ class Turn(NamedTuple):
     def taking(self, rival: Rival) -> Turn | None:
         """None if a rule refuses that token."""
         pick = self.pick._replace(token=rival.token, logprob=rival.raw - self.pick.allowed, raw=rival.raw)
-        return None if judge(self.cursor, pick).refusal else self._replace(pick=pick, wish=NO_PICK)
+        verdict = judge(self.cursor, pick)
+        return None if verdict.refusal else self._replace(pick=pick, wish=NO_PICK, verdict=verdict)
 
     def closed(self) -> Turn | None:
         """If the pick ends the open value: with that finished, and with the rivals that end it alike."""
@@ -123,7 +125,7 @@ def asked(cursor: Cursor, is_greedy: bool = False) -> Asking[Turn]:
             if biases := cursor.task.settings.penalty.logit_bias:
                 rivals = (each._replace(raw=each.raw + biases.get(each.token, 0.0)) for each in pick.rivals)
                 pick = pick._replace(rivals=tuple(rivals))
-            return Turn(question.cursor, pick, question.first or pick)
+            return Turn(question.cursor, pick, question.first or pick, 0.0, verdict)
     return Turn(question.cursor)
 
 
@@ -131,7 +133,7 @@ def stepped(turn: Turn, is_greedy: bool = False) -> Asking[Turn]:
     """The turn after this one."""
     cursor = turn.cursor
     if turn.pick is not NO_PICK:
-        cursor = extended(cursor, turn.pick, judge(cursor, turn.pick), turn.counted)
+        cursor = extended(cursor, turn.pick, turn.verdict or judge(cursor, turn.pick), turn.counted)
     return asked(cursor, is_greedy)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from enum import Enum
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from typing import NamedTuple
 from .position import Phase, Position
 
 _SCALARS = (Phase.KEY, Phase.STRING, Phase.BARE)
+_INNER_RUN = re.compile(rb'[^"]+')
 
 
 class Mark(Enum):
@@ -31,7 +33,12 @@ def events(position: Position, piece: bytes) -> Sequence[Event]:
 
 
 def events_in(position: Position, text: bytes) -> Iterator[Event]:
-    for at in range(len(text) + 1):
+    at = 0
+    while True:
+        if position.in_string and (run := _INNER_RUN.match(text, at)):  # nothing happens there
+            if (inside := position.feed(run[0])) is None:
+                return
+            position, at = inside, run.end()
         byte = text[at : at + 1]
         # A number or a literal ends only with what comes after it.
         is_past = not (byte.isalnum() or byte in b"+-.") if text else True
@@ -48,4 +55,4 @@ def events_in(position: Position, text: bytes) -> Iterator[Event]:
             yield Event(Mark.OPEN, at, following)
         elif is_scalar < was_scalar or following.frame.level < position.frame.level:
             yield Event(Mark.CLOSE, at + 1, position)
-        position = following
+        position, at = following, at + 1

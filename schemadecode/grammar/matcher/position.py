@@ -78,6 +78,7 @@ class Frame:
     values: tuple[Hashable, ...] | None = None  # the members so far, if an outer array has to compare them
     memo: dict[Any, Any] = field(default_factory=dict)
     is_object: bool = field(init=False)
+    is_open: bool = field(init=False)  # a list, or an object that may have undeclared keys
     is_unique: bool = field(init=False)
     needs_values: bool = field(init=False)
 
@@ -86,6 +87,7 @@ class Frame:
             self.outer is not None and bool(self.threads) and self.threads[0].machine.opening == b"{"
         )
         is_array = self.outer is not None and not self.is_object
+        self.is_open = is_array or (self.is_object and any(each.machine.free for each in self.threads))
         self.is_unique = is_array and any(thread.machine.unique for thread in self.threads)
         self.needs_values = self.values is not None or self.is_unique
 
