@@ -80,7 +80,9 @@ def overruled_pointers(notes: Sequence[Note], start: Position, text: bytes, sour
     opened = (each for each in events_in(start, text) if each.mark is Mark.OPEN)
     starts = [each for each in opened if each.position.phase is not Phase.KEY]
     value, pointers, folded = json.loads(text), [], FoldedSource(source)
-    for reason, pointer, offset, wish in sorted(found, key=lambda each: each.offset):
+    openings = {each.position.pointer(): each for each in starts}
+    for note in sorted(found, key=lambda each: each.offset):
+        reason, pointer, offset, _ = note
         last = next((each for each in reversed(starts) if each.at < offset), None)
         following = next((each for each in starts if each.at > offset), None)
         if reason is Reason.NEXT and following:
@@ -89,18 +91,18 @@ def overruled_pointers(notes: Sequence[Note], start: Position, text: bytes, sour
             pointer = following.position.pointer()
         elif reason is Reason.LAST and last:
             pointer = last.position.pointer()
-        elif last and last.position.pointer() == pointer and _is_named(last, text, wish, folded):
+        elif pointer in openings and _is_borne_out(note, openings[pointer], text, folded):
             continue
         pointers.append(existing_part(pointer, value))
     return tuple(dict.fromkeys(pointers))
 
 
-def _is_named(opening: Event, text: bytes, wish: bytes, source: FoldedSource) -> bool:
-    """Whether the source names the listed value that was written, and no other, and lacks the wish."""
-    listed = (state for _, state in opening.position.live if state.kind == "words")
-    named = [word for state in listed for word in state.data if source.has_words(word)]
-    is_written = len(named) == 1 and text.startswith(b'"%s"' % spell(named[0]), opening.at)
-    return is_written and not source.has_start(wish.decode(errors="ignore"))
+def _is_borne_out(note: Note, opening: Event, text: bytes, source: FoldedSource) -> bool:
+    """Whether the value is a listed one, which the model began by itself and the source names."""
+    listed = [word for _, state in opening.position.live if state.kind == "words" for word in state.data]
+    written = next((word for word in listed if text.startswith(b'"%s"' % spell(word), opening.at)), "")
+    is_begun = note.offset > opening.at + 1 or bool(note.wish and spell(written).startswith(note.wish))
+    return bool(written) and is_begun and source.has_start(written)
 
 
 def _after_other_layout(position: Position, byte: bytes) -> Position | None:

@@ -105,7 +105,7 @@ def test_a_number_or_a_boolean_in_a_string_field_is_written_as_text(
     source = f"cat: {json.dumps(wanted)}"
     result = Engine((model, real_tokenizer)).generate(record(x=field), source, grounded=grounded, **ASKED)
     assert result.value == {"x": written}
-    assert result.overruled[0].startswith("/x")
+    assert [pointer[:2] for pointer in result.overruled[:1]] == ["/x"] * ("enum" not in field)
 
 
 @pytest.mark.parametrize(
@@ -179,20 +179,21 @@ def test_every_way_out_tells_of_it(wanting):
 
 
 @pytest.mark.parametrize(
-    ("source", "is_flagged"),
+    ("wanted", "written", "source", "is_flagged"),
     [
-        ("A pub by the river.", False),
-        ("A Pub by the river.", False),
-        ("By the river.", True),
-        ("A public house.", True),
-        ("A pub and a restaurant.", True),
-        ("No pub, but a winery.", True),
+        ('"pub food"', "pub", "A Pub by the river.", False),
+        ('"pub food"', "pub", "By the river.", True),
+        ('"pub food"', "pub", "A gastropub.", True),
+        ('"winery"', "pub", "No pub, but a winery.", True),
+        ('"winery"', "pub", "No pub.", True),
+        ("3", "3 stars", "It has 3 stars.", False),
+        ("3", "3 stars", "It has 3 rooms.", True),
     ],
 )
-def test_a_listed_value_is_not_flagged_where_the_source_names_it_and_lacks_the_wish(
-    real_tokenizer, source, is_flagged
+def test_a_listed_value_is_not_flagged_if_the_model_began_it_and_the_source_names_it(
+    real_tokenizer, wanted, written, source, is_flagged
 ):
-    model = Undecided(real_tokenizer, {'{"x": "winery"}': 1, '{"x": "pub"}': 0.01})
-    schema = record(x={"enum": ["pub", "restaurant"]})
+    model = Undecided(real_tokenizer, {f'{{"x": {wanted}}}': 1, json.dumps({"x": written}): 0.01})
+    schema = record(x={"enum": ["pub", "restaurant", "3 stars"]})
     result = Engine((model, real_tokenizer)).generate(schema, source, **ASKED)
-    assert (result.value, result.overruled) == ({"x": "pub"}, ("/x",) * is_flagged)
+    assert (result.value, result.overruled) == ({"x": written}, ("/x",) * is_flagged)
