@@ -24,7 +24,7 @@ from schemadecode.engine import model_identity, runtime_of
 from schemadecode.evaluation.report.reports import resumable, share
 from schemadecode.evaluation.report.tables import Row, grid
 from schemadecode.requests.request import parse_request
-from schemadecode.runtime import Prepared, Runtime
+from schemadecode.scheduling.runtime import Prepared, Runtime
 from schemadecode.scheduling.sequence import Sequence
 from schemadecode.settings.defaults import DEFAULT_MODEL
 

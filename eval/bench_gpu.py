@@ -117,7 +117,7 @@ def generate(model: Any, tokenizer: Any, length: int) -> Figures:
             **inputs.to(model.device), **lengths, do_sample=False, pad_token_id=tokenizer.pad_token_id
         )
 
-    from schemadecode.devices import without_cudnn_attention  # an older checkout lacks it
+    from schemadecode.devices.facts import without_cudnn_attention  # an older checkout lacks it
 
     with without_cudnn_attention():  # in its favour
         return {

@@ -25,7 +25,7 @@ from schemadecode import Penalty, Result
 from schemadecode.cli.options import parse_penalty
 from schemadecode.engine import runtime_of
 from schemadecode.requests.request import parse_request
-from schemadecode.runtime import Runtime
+from schemadecode.scheduling.runtime import Runtime
 from schemadecode.settings.defaults import DEFAULT_MODEL
 
 Row = dict[str, Any]

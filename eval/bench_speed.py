@@ -25,7 +25,7 @@ from bench_extract import MAX_TOKENS, Chats, accuracy, outlines
 from llama_server import completing, slots_of
 
 from schemadecode import Engine
-from schemadecode.devices import capabilities, describe
+from schemadecode.devices.facts import capabilities, describe
 from schemadecode.models.transformers.products.floats import float_packing
 from schemadecode.models.transformers.products.integers import KERNELS, exact_kernels, largest_weight
 from schemadecode.settings.defaults import DEFAULT_MODEL

@@ -27,7 +27,7 @@ from schemadecode.evaluation.metrics.scores import row_tally, with_intervals
 from schemadecode.evaluation.report.reports import resumable, share
 from schemadecode.evaluation.report.tables import Row, grid
 from schemadecode.requests.request import parse_request
-from schemadecode.runtime import Prepared, Runtime
+from schemadecode.scheduling.runtime import Prepared, Runtime
 from schemadecode.settings.defaults import DEFAULT_MODEL
 
 NEUTRAL = {"frequency": 0, "presence": 0, "repetition": 1, "dry_multiplier": 0}

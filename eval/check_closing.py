@@ -17,7 +17,7 @@ from transformers import AutoTokenizer, LlamaConfig, LlamaForCausalLM
 
 from schemadecode.engine import runtime_of
 from schemadecode.evaluation.masks import mask_cases
-from schemadecode.runtime import Runtime
+from schemadecode.scheduling.runtime import Runtime
 from schemadecode.settings.defaults import DEFAULT_MODEL
 
 

@@ -13,7 +13,7 @@ from schemadecode.evaluation.masks import MaskCase
 from schemadecode.evaluation.metrics.judge import CANNOT_TELL, Judge
 from schemadecode.grammar.compiled import compile_for_writing
 from schemadecode.requests.request import parse_request
-from schemadecode.runtime import Runtime
+from schemadecode.scheduling.runtime import Runtime
 from schemadecode.scheduling.sequence import Sequence, refused
 from schemadecode.text.spelling import SURROGATE
 

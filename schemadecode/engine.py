@@ -28,9 +28,9 @@ from .models.files import sample_digest, weight_files
 from .models.loading import load_model
 from .models.prompts import Prompt
 from .requests.request import Request, parse_request
-from .runtime import Prepared, Runtime
 from .scheduling import calls
 from .scheduling.loop import CLOSED
+from .scheduling.runtime import Prepared, Runtime
 from .scheduling.sequence import Sequence
 from .settings.checks import Count, Natural, check
 from .settings.defaults import DEFAULT_BATCH_SIZE

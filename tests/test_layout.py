@@ -26,8 +26,7 @@ PARTS = [
         "models",
         "integrations",
     ),
-    *("scheduling", "runtime", "doctor"),
-    *("engine", "batch", "evaluation", "fitting", "server", "cli", "__main__", "__init__"),
+    *("scheduling", "engine", "batch", "evaluation", "fitting", "server", "cli", "__main__", "__init__"),
 ]
 
 
@@ -45,7 +44,7 @@ def test_imports_point_one_way():
         for path in PACKAGE.rglob("*.py")
         for used in imported_parts(path)
     }
-    assert ("engine", "runtime") in pairs
+    assert ("engine", "scheduling") in pairs
     assert [pair for pair in pairs if PARTS.index(pair[0]) < PARTS.index(pair[1])] == []
 
 

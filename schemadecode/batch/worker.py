@@ -12,7 +12,7 @@ from ..decoding.result import NOTES, Result
 from ..engine import runtime_of
 from ..errors import GenerationError, InputError, RefusalError, SchemaDecodeError
 from ..models.prompts import Prompt
-from ..runtime import Prepared
+from ..scheduling.runtime import Prepared
 from ..scheduling.sequence import Sequence, refused
 from ..schema.validate.values import checked_value
 from ..settings.model import Settings

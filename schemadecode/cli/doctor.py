@@ -18,7 +18,7 @@ def doctor(
     dtype: options.Dtype = None,
 ) -> None:
     """Check and time the kernel and the attention that this machine gets. A mismatch exits with 1."""
-    from ..doctor import examine
+    from .examination import examine
 
     faults = 0
     for finding in examine(model, device, dtype):

@@ -26,7 +26,7 @@ def fit(
         bool, Option(help="Without training, it chooses worked examples and calibrates.")
     ] = True,
     max_minutes: Annotated[float | None, Option(help="Train less, to end in about this time.")] = None,
-    seed: Annotated[int, Option(help="The same one gives the same folder.")] = 0,
+    seed: Annotated[int, Option(help="On a CPU, the same one gives the same folder.")] = 0,
     device: options.Device = None,
     dtype: options.Dtype = None,
     progress: options.Progress = True,

@@ -15,9 +15,9 @@ from ..decoding.decoders.text_decoder import TextDecoder
 from ..engine import model_identity, runtime_of
 from ..errors import InputError
 from ..models.prompts import Encoded
-from ..runtime import Runtime
 from ..sampling.reference import apply_penalty
 from ..sampling.row import Pick
+from ..scheduling.runtime import Runtime
 from ..scheduling.sequence import Sequence
 from ..settings.checks import Count, Positive, between, check
 from ..settings.defaults import DEFAULT_MODEL

@@ -15,8 +15,8 @@ from ..engine import model_identity, runtime_of
 from ..errors import GenerationError, SchemaDecodeError, SchemaError, SchemaWarning, SettingsError
 from ..models.prompts import Messages, as_messages, encode
 from ..requests.request import Request
-from ..runtime import Runtime
 from ..sampling.row import Pick
+from ..scheduling.runtime import Runtime
 from ..scheduling.sequence import Sequence, refused
 from ..schema.load.schema_text import SchemaText
 from ..schema.prompt.outline import as_json

@@ -12,7 +12,7 @@ from typing import TypeVar
 import torch
 
 from ..models.protocol import Feed, Runner
-from ..runtime import Runtime
+from ..scheduling.runtime import Runtime
 from ..scheduling.sequence import Sequence
 
 Tag = TypeVar("Tag")

@@ -9,7 +9,7 @@ import re
 from functools import lru_cache
 
 from ..errors import InputError, SchemaDecodeError
-from ..runtime import Prepared, Runtime
+from ..scheduling.runtime import Prepared, Runtime
 from ..schema.comparison import leaves
 from ..schema.examples import as_written
 from .exchanges import Exchanges, Labelled

@@ -15,7 +15,7 @@ from ..decoding.evidence.scorer import Scorer
 from ..decoding.evidence.values import Value
 from ..errors import SchemaDecodeError
 from ..requests.request import Request
-from ..runtime import Runtime
+from ..scheduling.runtime import Runtime
 from ..schema.comparison import comparable, leaf_verdicts, leaves
 from ..settings.defaults import DEFAULT_BATCH_SIZE
 from .labels import Label

@@ -12,7 +12,7 @@ from ..calibration.folder import ADAPTER_FILES, Fitted
 from ..decoding.evidence.scorer import shipped
 from ..engine import runtime_of
 from ..requests.request import Request, parse_request
-from ..runtime import Runtime
+from ..scheduling.runtime import Runtime
 from .course import Course
 from .examples import chosen_examples
 from .labels import Label, Parts

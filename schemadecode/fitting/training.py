@@ -20,7 +20,8 @@ from tqdm import tqdm
 
 from .. import storage
 from ..calibration.folder import ADAPTER_FILES
-from ..devices import capabilities, is_out_of_memory, without_cudnn_attention
+from ..devices.facts import capabilities, without_cudnn_attention
+from ..devices.memory import is_out_of_memory
 from ..errors import ModelError
 from ..models.transformers.loading import load_module
 from .course import Course

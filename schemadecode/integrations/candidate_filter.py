@@ -12,7 +12,7 @@ from ..decoding.decoders.json_decoder import JsonDecoder
 from ..decoding.protocol import Decoder
 from ..decoding.roles import plain_tokens_end_alike
 from ..decoding.steps.vetoes import judge
-from ..devices import upload
+from ..devices.memory import upload
 from ..errors import GenerationError
 from ..sampling.picks import Ask, picks_for
 from ..sampling.reference import choose, score

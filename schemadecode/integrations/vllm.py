@@ -20,7 +20,7 @@ from vllm.v1.worker.gpu.sample.logits_processor import LogitsProcessor
 
 from ..decoding.copies import SourceCopy, SpelledSource
 from ..decoding.repetition.members import Repetition
-from ..devices import upload
+from ..devices.memory import upload
 from ..grammar.matcher.position import Position
 from ..sampling.penalty import FACTOR, OFFSET, Adjustments, History
 from ..text.vocabulary import vocabulary_of

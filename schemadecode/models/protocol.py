@@ -11,7 +11,7 @@ from ..text.vocabulary import Vocabulary
 if TYPE_CHECKING:
     import torch
 
-    from ..devices import Path
+    from ..devices.facts import Path
     from .chat import Chat
 
 

@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 import torch
 
-from ..devices import Path
+from ..devices.facts import Path
 from ..errors import SettingsError
 from ..settings.checks import check_choice
 from ..settings.parts import Sampling

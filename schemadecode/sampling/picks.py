@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from ..devices import upload
+from ..devices.memory import upload
 from .row import Pick, Rival, Row
 from .step import COLUMNS, NO_TOKEN, Kernel, Step, arrange
 

@@ -13,7 +13,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import torch
 
-from ..devices import upload
+from ..devices.memory import upload
 from .penalty import Adjustments
 from .row import Row
 

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Hashable
 from weakref import WeakSet
 
-from ..devices import dismiss_idle_threads
+from ..devices.threads import dismiss_idle_threads
 from ..errors import ModelError
 from .scheduler import Scheduler
 from .sequence import Sequence

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import torch
 
-from ..devices import free_cached_memory, is_out_of_memory
+from ..devices.memory import free_cached_memory, is_out_of_memory
 from ..errors import DeadlineError, ModelError
 from ..models.protocol import Feed, Runner
 from ..sampling.step import Kernel

@@ -16,7 +16,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from ..devices import fault_of
+from ..devices.facts import fault_of
 from ..engine import AsyncEngine, runtime_of
 from .completions import Completions, error_response
 from .config import Config

@@ -17,7 +17,7 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.types import Message, Receive, Scope, Send
 
 from ..errors import DeadlineError
-from ..runtime import Runtime
+from ..scheduling.runtime import Runtime
 from .config import Config
 from .errors import ApiError, as_api_error
 from .metrics import Metrics

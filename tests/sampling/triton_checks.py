@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from schemadecode.devices import upload
+from schemadecode.devices.memory import upload
 from schemadecode.sampling import gpu
 from schemadecode.sampling.step import Step
 from tests.sampling.cases import (

@@ -5,7 +5,7 @@ import openai
 import pytest
 import torch
 
-from schemadecode.devices import fault_of
+from schemadecode.devices.facts import fault_of
 from tests.server.live import CITY, HELLO, PET, TOOLS, Live, as_format, as_tool
 
 SCHEMA = "response_format.json_schema.schema"

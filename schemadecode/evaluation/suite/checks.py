@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from ...batch.worker import Worker
 from ...errors import SchemaDecodeError
-from ...runtime import Runtime
+from ...scheduling.runtime import Runtime
 from ...scheduling.sequence import Sequence
 from ...schema.comparison import comparable, compare
 from ...settings.defaults import DEFAULT_BATCH_SIZE

@@ -9,7 +9,7 @@ from functools import partial
 import llama_cpp as llama
 import torch
 
-from ...devices import Path
+from ...devices.facts import Path
 from ...errors import ModelError
 from ..chat import Chat
 from ..files import sample_digest, weight_files

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ...devices import Path, spare_memory
+from ...devices.facts import Path
+from ...devices.memory import spare_memory
 from ...errors import SettingsError
 from ..protocol import Runner
 from .attention.interface import UnsupportedModelError

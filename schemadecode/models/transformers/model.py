@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 import torch
 
-from ...devices import Path
+from ...devices.facts import Path
 from ...text.vocabulary import Vocabulary, vocabulary_of
 from ..chat import Chat
 from ..protocol import Runner

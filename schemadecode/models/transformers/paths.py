@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 
 import torch
 
-from ...devices import Path
+from ...devices.facts import Path
 from ..protocol import Feed, Runner
 from .attention.interface import UnsupportedModelError
 from .attention.paged import PagedAttention

@@ -9,8 +9,8 @@ from contextlib import aclosing
 from typing import Any
 
 from ...decoding.result import NOTES, Result, Snapshot, TokenLogprob
-from ...runtime import Runtime
 from ...scheduling import calls
+from ...scheduling.runtime import Runtime
 from ..requests.planning import Plan
 from .call_reader import CallReader
 

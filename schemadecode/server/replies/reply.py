@@ -8,7 +8,7 @@ import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
-from ...runtime import Runtime
+from ...scheduling.runtime import Runtime
 from ..errors import ApiError
 from ..requests.planning import Plan
 from .choices import Choice, Json

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ...calibration.folder import Fitted
 from ...errors import SchemaDecodeError, subject_of
 from ...requests.request import FREE_TEXT, ChatOptions, Request, is_its_task
-from ...runtime import Runtime
+from ...scheduling.runtime import Runtime
 from ...scheduling.sequence import Sequence
 from ...schema.load.schema_text import SchemaText
 from ...schema.loading import load

@@ -6,7 +6,7 @@ import torch
 import transformers
 
 from schemadecode import Engine, GenerationError, Penalty
-from schemadecode.devices import Path
+from schemadecode.devices.facts import Path
 from schemadecode.models.transformers import builds
 from schemadecode.models.transformers import model as transformers_model
 from schemadecode.models.transformers.attention import tiles

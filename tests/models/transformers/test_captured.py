@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from schemadecode.devices import upload
+from schemadecode.devices.memory import upload
 from schemadecode.models.protocol import Feed
 from schemadecode.models.transformers import paths
 from schemadecode.models.transformers.attention.interface import Pool

@@ -164,7 +164,7 @@ def test_a_model_loaded_by_name_gives_up_the_originals(tokenizer, family, tmp_pa
 _FORKED = """
 import os, signal, time, psutil, torch
 from schemadecode import Engine
-from schemadecode.devices import dismiss_idle_threads
+from schemadecode.devices.threads import dismiss_idle_threads
 from tests.models.transformers.test_fused import fusable
 from tests.tiny import make_tokenizer
 

@@ -5,7 +5,7 @@ from itertools import accumulate
 import pytest
 import torch
 
-from schemadecode.devices import upload
+from schemadecode.devices.memory import upload
 from schemadecode.models.protocol import Feed
 from schemadecode.models.transformers.attention.interface import Scoring
 from schemadecode.models.transformers.attention.paged import PagedAttention

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from torch.nn.functional import linear
 
-from ....devices import Path, capabilities
+from ....devices.facts import Path, capabilities
 
 Product = Callable[[torch.Tensor], torch.Tensor]  # [rows, inputs] to [rows, outputs], both contiguous
 Pack = Callable[[torch.Tensor, torch.Tensor | None], Product]  # of a weight [outputs, inputs] and a bias

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch.nn.functional import pad
 
-from ....devices import Path
+from ....devices.facts import Path
 from ....sampling.threads import parts_for
 from . import int8_kernels
 from .floats import Packing

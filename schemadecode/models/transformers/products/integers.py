@@ -10,7 +10,7 @@ from functools import partial
 
 import torch
 
-from ....devices import capabilities
+from ....devices.facts import capabilities
 from .floats import Product, in_few_shapes
 from .int8_kernels import LEVELS
 

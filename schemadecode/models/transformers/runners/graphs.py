@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ....devices import upload
+from ....devices.memory import upload
 
 Work = Callable[[list[torch.Tensor]], Any]
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ....devices import spare_memory, upload
+from ....devices.memory import spare_memory, upload
 from ...protocol import Feed, Traits
 from ..attention import interface
 from ..attention.interface import Pass, Pool, UnsupportedModelError

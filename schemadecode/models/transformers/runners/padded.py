@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from ....devices import upload, without_cudnn_attention
+from ....devices.facts import without_cudnn_attention
+from ....devices.memory import upload
 from ...protocol import Feed, Traits
 from ..copies import private_copy
 from ..facts import input_device, layer_kinds, short_length

@@ -11,30 +11,30 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import TypeVar
 
-from .calibration.folder import Fitted
-from .decoding.decoders.text_decoder import TextDecoder
-from .decoding.evidence.lessons import Lessons
-from .decoding.evidence.scorer import Scorer
-from .decoding.rules.budget import TokenLimit
-from .decoding.start import Form, start_decoder
-from .devices import spare_memory
-from .errors import InputError, SchemaDecodeError, SettingsError, concerning
-from .grammar.compiled import Compiled, compile_for_writing
-from .models.prompts import Encoded, Prompt, as_messages, encode, source_of, with_source
-from .models.protocol import Model, Runner
-from .requests.max_error import thresholds_for
-from .requests.request import FREE_TEXT, Request
-from .sampling.dispatch import choose_kernel, load_kernel
-from .scheduling import calls
-from .scheduling.loop import Loop
-from .scheduling.scheduler import Scheduler
-from .scheduling.sequence import Sequence, refused
-from .scheduling.speculation import Drafter
-from .schema.prompt.outline import says_more
-from .settings.checks import Count, check
-from .settings.model import Settings
-from .settings.penalty import check_token_ids
-from .text.spelling import SURROGATE
+from ..calibration.folder import Fitted
+from ..decoding.decoders.text_decoder import TextDecoder
+from ..decoding.evidence.lessons import Lessons
+from ..decoding.evidence.scorer import Scorer
+from ..decoding.rules.budget import TokenLimit
+from ..decoding.start import Form, start_decoder
+from ..devices.memory import spare_memory
+from ..errors import InputError, SchemaDecodeError, SettingsError, concerning
+from ..grammar.compiled import Compiled, compile_for_writing
+from ..models.prompts import Encoded, Prompt, as_messages, encode, source_of, with_source
+from ..models.protocol import Model, Runner
+from ..requests.max_error import thresholds_for
+from ..requests.request import FREE_TEXT, Request
+from ..sampling.dispatch import choose_kernel, load_kernel
+from ..schema.prompt.outline import says_more
+from ..settings.checks import Count, check
+from ..settings.model import Settings
+from ..settings.penalty import check_token_ids
+from ..text.spelling import SURROGATE
+from . import calls
+from .loop import Loop
+from .scheduler import Scheduler
+from .sequence import Sequence, refused
+from .speculation import Drafter
 
 _log = logging.getLogger(__name__)
 

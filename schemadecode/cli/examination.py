@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from importlib import metadata
 from typing import Any, NamedTuple
 
-from .devices import describe
-from .errors import SchemaDecodeError
-from .models.loading import load_model
-from .models.transformers.random_model import random_model
-from .requests.request import parse_request
-from .runtime import Runtime
-from .sampling.dispatch import agrees_with_reference, load_kernel
+from ..devices.facts import describe
+from ..errors import SchemaDecodeError
+from ..models.loading import load_model
+from ..models.transformers.random_model import random_model
+from ..requests.request import parse_request
+from ..sampling.dispatch import agrees_with_reference, load_kernel
+from ..scheduling.runtime import Runtime
 
 _PACKAGES = ("schemadecode", "torch", "transformers", "llguidance", "numba", "triton")
 _TOKENS = 16
