@@ -22,7 +22,7 @@ cases:
   - name: ends a list that would loop
     schema: {type: object, properties: {words: {type: array, items: {type: string}}}, required: [words], additionalProperties: false}
     prompt: List all the words that have to do with trains.
-    settings: {show_schema: false}
+    settings: {show_schema: false, max_tokens: 480}
   - name: stays valid on a tight budget
     schema: invoice
     prompt: Invoice 17 from Brisk to Halo, for two kettles at 24 euros each.

@@ -58,6 +58,9 @@ class SpelledSource:
         copies = max(text.count(inner) for text in self.forms) if 1 < len(inner) < len(scalar) else 0
         return copies or len(self._readings.of(inner.decode(errors="replace")))
 
+    def has_word(self, scalar: bytes) -> bool:
+        return bool(re.search(rb"\b%s\b" % re.escape(scalar.strip(b'"')), self.forms[-1]))
+
     def has_thousands_after(self, numeral: str) -> bool:
         return bool(re.search(rf"(?<![0-9]){re.escape(numeral)},[0-9]{{3}}(?![0-9])", self.text))
 

@@ -7,8 +7,7 @@ MOST_TRIES = 6  # of a member that repeats, or of the runners-up of a listed val
 FEW_TRIES = 2  # of the runners-up of any other value
 MOST_REFUSALS = 12  # in one step, after which only the known ending is left
 FEW = 256  # tokens or letters, which can be tried one by one
-MOST_PLACES = 64  # of a text in the source, that a copy may be following
-NEAR_PLACES = 12  # of a value, that are ranked for its span
+MOST_PLACES = 64  # of a text in the source, that are followed for a copy or ranked for a span
 LONG = 64  # bytes, of a copy or an ending
 
 # Lengths.
@@ -31,6 +30,7 @@ NEVER = 9.0  # by itself, a model would never write the other
 # Lowering what was said before.
 CLOSING = 0.25  # a power of one closing token's probability, which understates that of a string's end
 USUAL_CHANCE = 0.9  # of a token whose probability another loop has not told us
+NOTHING_NEW = -4.6  # a list ends once the best start of a new item has under 1%
 SHARPER = 0.5  # with each try, more of a path counts as spent, so that the next one leaves it earlier
 
 # Weighing values.

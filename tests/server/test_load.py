@@ -16,8 +16,9 @@ import openai
 import pytest
 import torch
 
-from schemadecode import Engine, runtime
+from schemadecode import Engine
 from schemadecode.engine import runtime_of
+from schemadecode.scheduling import runtime
 from schemadecode.server import completions
 from tests.conftest import ROOT
 from tests.server.live import HELLO, PET, Live, as_format, eventually

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 from ...calibration.promise import Thresholds
-from ..tuning import NEAR_PLACES, SURE
+from ..tuning import MOST_PLACES, SURE
 from .records import Evidence
 from .scorer import Scorer
 from .spans import Span, place
@@ -68,7 +68,7 @@ def in_hindsight(values: list[Value]) -> Iterator[Value]:
     for index, value in enumerate(values):
         for each in (value, *value.rivals):
             for at in range(*each.span or (0, 0)) if each.holds_words else ():
-                if len(wanting[at]) < NEAR_PLACES:
+                if len(wanting[at]) < MOST_PLACES:
                     wanting[at].append((index, each))
     for index, value in enumerate(values):
         claims = [claim for at in range(*value.span or (0, 0)) for claim in wanting.get(at, ())]

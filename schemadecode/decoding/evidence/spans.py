@@ -7,7 +7,7 @@ from bisect import bisect_left
 from itertools import groupby
 from typing import NamedTuple
 
-from ..tuning import NEAR_PLACES, REACH, STEM
+from ..tuning import MOST_PLACES, REACH, STEM
 
 Span = tuple[int, int]
 
@@ -48,7 +48,7 @@ class Cover(NamedTuple):
             before = source[max(0, span[0] - REACH) : span[0]].rstrip().rpartition("\n")[2]
             return self.holds(span), -len(names & _stems(before)), is_behind, span[0]
 
-        return min({*value.spans[:NEAR_PLACES], *value.spans[ahead : ahead + NEAR_PLACES]}, key=rank)
+        return min({*value.spans[:MOST_PLACES], *value.spans[ahead : ahead + MOST_PLACES]}, key=rank)
 
     def nearest(self, value: Located, anchor: Span, source: str) -> Span:
         """By preference a place that is free, and is on the anchor's line or else after it."""
@@ -59,7 +59,7 @@ class Cover(NamedTuple):
             return self.holds(span), is_apart, is_apart and span < anchor, end - start
 
         at = bisect_left(value.spans, anchor)
-        return min(value.spans[max(at - NEAR_PLACES, 0) : at + NEAR_PLACES], key=rank)
+        return min(value.spans[max(at - MOST_PLACES, 0) : at + MOST_PLACES], key=rank)
 
 
 def place(values: dict[str, Located], source: str) -> dict[str, Span]:

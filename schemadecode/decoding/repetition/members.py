@@ -21,7 +21,7 @@ from ...text.repeats import COUNTED_ROUNDS, LOOK_BACK, repeating_tail, runs_on
 from ...text.vocabulary import Vocabulary
 from ..copies import SourceCopy, SpelledSource
 from ..roles import Kind, in_free_text, kind_of
-from ..tuning import FAR, MOST_STEPS, NEVER, ROUNDS, SURE
+from ..tuning import FAR, MOST_STEPS, NEVER, NOTHING_NEW, ROUNDS
 from .lowering import CLOSER, Paths, Stride, losses_at, with_path
 from .sameness import gist, without_counter
 
@@ -112,7 +112,7 @@ class Repetition(NamedTuple):
         if at_risk and lost and pick.rivals:
             _, raw, token = pick.rivals[0]
             is_tried = lost.get(token, 0.0) > NEVER  # an estimate ends no list
-            if is_tried or raw - pick.allowed < -SURE:
+            if is_tried or raw - pick.allowed < NOTHING_NEW:
                 return self._replace(repeat=Repeat(at_risk[-1]))
         return None
 
@@ -205,9 +205,9 @@ class Repetition(NamedTuple):
         uses, _, places = min((each for each in found if each[2]), default=(1, 0, 0))
         # A label has no place, and may come as often as the source has words to label.
         is_label = len(own) == 1 and own[0].start == container.member and own[0].text.strip(b'"').isalpha()
-        are_labels = is_label and (
-            own[0].kind == "listed" or (own[0].kind == "text" and all(map(self.source.places, set(earlier))))
-        )
+        labels = set(earlier)
+        are_named = (len(labels) > 1 or uses <= ROUNDS) and all(map(self.source.has_word, labels))
+        are_labels = is_label and (own[0].kind == "listed" or (own[0].kind == "text" and are_named))
         return uses <= places or (are_labels and len(earlier) <= self.source.words)
 
     def _scalars_from(self, start: int) -> list[Scalar]:

@@ -183,3 +183,10 @@ def test_what_the_source_repeats_comes_as_often(wanting, item, values, source):
     engine, schema = wanting(json.dumps(values), strength=20), {"type": "array", "items": item}
     result = engine.generate(schema, source, grounded=True, penalty=1.3, show_schema=False)
     assert (result.value, result.loops, result.finish) == (values, (), "complete")
+
+
+@pytest.mark.parametrize(("word", "times"), [("train", 1), ("trains", 3)])
+def test_one_word_of_the_prompt_is_no_set_of_labels(undecided, word, times):
+    engine = undecided(mind([word] * 9))
+    result = engine.generate(NAMES, "List all the words that have to do with trains.", penalty=1.3)
+    assert (result.value, result.loops) == ([word] * times, ("",))
