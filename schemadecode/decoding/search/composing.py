@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import regex
 
+from ...grammar.matcher.position import Phase
 from ...grammar.quotes.masks import leaves_source
 from ...sampling.row import Pick
 from ..rules.respelling import FoldedSource
@@ -18,7 +19,8 @@ _WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{1,2}|\S*\p{L}\
 def wants_to_compose(turn: Turn) -> bool:
     """Whether the model's wish leaves the source, and not just for want of an escape."""
     cursor, top = turn.cursor, turn.wish.unmasked_top
-    if top is None or not turn.evidence.is_own:
+    is_closed = cursor.position.phase is Phase.STRING and not turn.evidence.position  # by this turn's pick
+    if top is None or is_closed or not turn.evidence.is_own:
         return False
     piece, moment = cursor.vocabulary.pieces[top], Moment(cursor.position, cursor.text, cursor.copy)
     is_open = leaves_source(cursor.position, piece) and not as_copied(moment, piece)

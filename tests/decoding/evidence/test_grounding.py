@@ -234,3 +234,16 @@ def test_the_values_of_an_item_stand_on_its_line(wanting, order):
     result = wanting(json.dumps(items), strength=20).generate(schema, bill, grounded=True, show_schema=False)
     found = {pointer: bill.count("\n", 0, start) for pointer, (start, _) in result.spans.items()}
     assert found == {f"/{at}/{key}": at + 1 for at in range(3) for key in order}
+
+
+@pytest.mark.parametrize("ending", ["_hits", "s", " ever", "-of"])
+@pytest.mark.parametrize("chance", [0.5, 0.02, 0.001])
+def test_a_span_holds_its_value_where_the_model_would_go_on_past_the_source(undecided, ending, chance):
+    source, first = "i want to hear the greatest hits", {"a": "i want to hear the"}
+    mind = {"greatest" + ending: 1, "greatest": chance}
+    engine = undecided({json.dumps(first | {"b": text, "c": "hits"}): each for text, each in mind.items()})
+    schema = record(a=TEXT, b=TEXT, c=TEXT)
+    result = engine.generate(schema, source, grounded=None, confidence=True, show_schema=False)
+    assert list(result.confidence) == ["/a", "/b", "/c"]
+    assert all(source[slice(*span)] == result.value[at[1:]] for at, span in result.spans.items())
+    assert ("/b" in result.spans) != ("/b" in result.ungrounded)
