@@ -81,9 +81,12 @@ class Policy(NamedTuple):
             return evidence.is_own or (is_new and is_worth_it)
         if not (value.is_present and evidence.is_chosen):  # it says nothing of its own
             return evidence.gap >= 0
-        # What the source lacks, or another value holds, gets no allowance: it would fill every empty field.
-        is_suspect = (value.is_read or value.holds_words) and not is_new
-        return is_worth_it and (not is_suspect or evidence.gap + evidence.head >= 0)
+        is_likelier = evidence.gap + evidence.head >= 0
+        if (value.is_read or value.holds_words) and not is_new:
+            is_worth_it &= is_likelier  # with an allowance, such a value would fill every empty field
+        # Only examples, or a lower allowance, may drop what the model itself finds likelier than nothing.
+        is_doubted = value.features.get("missing, unlike the examples" if value.is_ungrounded else "taught")
+        return is_worth_it or (is_likelier and not is_doubted and allowance >= 0)
 
 
 def steers_text(settings: Settings) -> bool:

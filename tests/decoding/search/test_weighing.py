@@ -116,3 +116,10 @@ def test_a_trial_that_runs_out_of_tokens_is_not_the_models_failure(choose):
     needed = len(choose(OPTIONAL, *mind, allowance=False).tokens)
     for spare in range(6):
         assert choose(OPTIONAL, *mind, on_budget="error", max_tokens=needed + spare).value == {"a": "Yak"}
+
+
+def test_without_examples_what_the_model_finds_likelier_than_nothing_stays(choose):
+    schema = record(a={"type": ["integer", "null"]}, b={"enum": ["night bus", None]})
+    wanted = {"a": 7, "b": "night bus"}
+    mind = (wanted, 0.3), (wanted | {"b": None}, 0.25), ({"a": None, "b": None}, 0.45)
+    assert choose(schema, *mind).value == wanted
