@@ -166,7 +166,10 @@ class _Answers:
             getattr(self.readings, kind)
         with concerning(subject), concerning(_binding(limit, settings), BudgetError):
             cursor = first_cursor(compiled, settings, self.counted, limit, assessor, form.goes_back)
-        goes_back = form.goes_back and (cursor.task.policy.searches or settings.guards_loops)
+        has_members = any(node.arrays or any(each.free for each in node.objects) for node in compiled.nodes)
+        goes_back = form.goes_back and (
+            cursor.task.policy.searches or (settings.guards_loops and has_members)
+        )
         return (Search if goes_back else JsonDecoder)(cursor, adapter)
 
 
