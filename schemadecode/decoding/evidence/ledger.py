@@ -114,7 +114,8 @@ class Ledger(NamedTuple):
             evidence = self.evidence._replace(position=position, kind="nothing", start=end - 2)
             return self.plus(evidence, b"[]" if bracket == b"]" else b"{}")
         doubtful = tuple(each for each in self.doubtful if each.frame.level < position.frame.level)
-        return self._replace(evidence=Evidence(), doubtful=doubtful)
+        is_ahead = 0 <= self.evidence.level < position.frame.level  # as in `},`, which chooses another item
+        return self._replace(evidence=self.evidence if is_ahead else Evidence(), doubtful=doubtful)
 
     def _yielding(self, value: Value) -> list[Value]:
         """The holders of a value's words, if all of them would give way to it."""

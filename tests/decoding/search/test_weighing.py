@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from schemadecode import Engine
 from tests.samples import TEXT, record
+from tests.tiny import Undecided
 
 MAYBE = {"type": ["string", "null"]}
 OPTIONAL = {"type": "object", "properties": dict.fromkeys("abc", TEXT)}
@@ -123,3 +125,14 @@ def test_without_examples_what_the_model_finds_likelier_than_nothing_stays(choos
     wanted = {"a": 7, "b": "night bus"}
     mind = (wanted, 0.3), (wanted | {"b": None}, 0.25), ({"a": None, "b": None}, 0.45)
     assert choose(schema, *mind).value == wanted
+
+
+@pytest.mark.parametrize("field", [TEXT, TEXTS, record(b=TEXT)])
+def test_a_token_that_closes_a_record_and_goes_on_is_weighed(real_tokenizer, field):
+    def item(text):
+        return {"a": text if field is TEXT else [text] if field is TEXTS else {"b": text}}
+
+    mind = {json.dumps([item("Yak"), item("Yak")]): 0.4, json.dumps([item("Yak")]): 0.6}
+    engine = Engine((Undecided(real_tokenizer, mind), real_tokenizer))
+    schema = {"type": "array", "items": record(a=field)}
+    assert engine.generate(schema, SOURCE, grounded=True, show_schema=False).value == [item("Yak")]
