@@ -203,12 +203,16 @@ class Repetition(NamedTuple):
         own = self._scalars_from(container.member)
         found = [(earlier.count(each.text), -len(each.text), self.source.places(each.text)) for each in own]
         uses, _, places = min((each for each in found if each[2]), default=(1, 0, 0))
+        if uses <= places:
+            return True
         # A label has no place, and may come as often as the source has words to label.
         is_label = len(own) == 1 and own[0].start == container.member and own[0].text.strip(b'"').isalpha()
+        if not is_label or len(earlier) > self.source.words:
+            return False
+        if own[0].kind != "text":
+            return own[0].kind == "listed"
         labels = set(earlier)
-        are_named = (len(labels) > 1 or uses <= ROUNDS) and all(map(self.source.has_word, labels))
-        are_labels = is_label and (own[0].kind == "listed" or (own[0].kind == "text" and are_named))
-        return uses <= places or (are_labels and len(earlier) <= self.source.words)
+        return (len(labels) > 1 or uses <= ROUNDS) and all(map(self.source.has_word, labels))
 
     def _scalars_from(self, start: int) -> list[Scalar]:
         return list(self.scalars[bisect_left(self.scalars, (start,)) :])

@@ -29,14 +29,14 @@ class FoldedSource:
     """Finds a text in any spelling."""
 
     def __init__(self, source: str) -> None:
-        self._text = _folded.__wrapped__(source)
+        self._source = source
 
     @cached_property
-    def _passages(self) -> Passages:
-        return Passages(self._text)
+    def _text(self) -> str:
+        return _folded.__wrapped__(self._source)
 
     def has_words(self, text: str) -> bool:
-        return bool(text and self._passages.spans(_folded(text)))
+        return bool(text and Passages(self._text).spans(_folded(text)))
 
     def has_start(self, text: str) -> bool:
         """Whether some word begins so."""

@@ -78,7 +78,6 @@ class Frame:
     values: tuple[Hashable, ...] | None = None  # the members so far, if an outer array has to compare them
     memo: dict[Any, Any] = field(default_factory=dict)
     is_object: bool = field(init=False)
-    is_open: bool = field(init=False)  # a list, or an object that may have undeclared keys
     is_unique: bool = field(init=False)
     needs_values: bool = field(init=False)
 
@@ -87,9 +86,13 @@ class Frame:
             self.outer is not None and bool(self.threads) and self.threads[0].machine.opening == b"{"
         )
         is_array = self.outer is not None and not self.is_object
-        self.is_open = is_array or (self.is_object and any(each.machine.free for each in self.threads))
         self.is_unique = is_array and any(thread.machine.unique for thread in self.threads)
         self.needs_values = self.values is not None or self.is_unique
+
+    @property
+    def is_open(self) -> bool:
+        """A list, or an object that may have undeclared keys."""
+        return any(each.machine.free for each in self.threads) if self.is_object else self.outer is not None
 
     @property
     def inner_depth(self) -> int:
