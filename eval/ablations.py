@@ -6,9 +6,8 @@ from typing import Any
 from unittest.mock import patch
 
 from schemadecode.decoding.rules import spelling
-from schemadecode.decoding.steps import vetoes
 
-_hear, _repetition = spelling.hear, vetoes._repetition
+_hear = spelling.hear
 
 
 def _own_value_alone(own: Any) -> Any:
@@ -18,7 +17,7 @@ def _own_value_alone(own: Any) -> Any:
 
 # By rule, what stands in for each of its parts.
 RULES: dict[str, dict[str, Callable[..., Any]]] = {
-    "loops": {"steps.vetoes._repetition": lambda *given: _repetition(*given)._replace(refusal=None)},
+    "loops": {"steps.vetoes.is_demanded": lambda *_: True},
     "repeats": {
         "search.search.Search._again": lambda _, turn, __: turn._replace(
             cursor=turn.cursor._replace(repetition=turn.cursor.repetition._replace(repeat=None))

@@ -170,7 +170,11 @@ def seconds_per_token(config: Any, dtype: str, clock: Callable[[], float]) -> fl
     )
     if dtype == "int8":
         trials = exact_kernels(largest_weight())
-        pack, weights, rows = KERNELS[min(trials, key=trials.get)], torch.int8, torch.float32
+        kernel, weights, rows = KERNELS[min(trials, key=trials.get)], torch.int8, torch.uint8
+
+        def pack(weight: torch.Tensor) -> Callable[[torch.Tensor], torch.Tensor]:
+            product = kernel(weight, torch.ones(3, len(weight)).numpy())
+            return lambda levels, ranges=torch.ones(FLOOR_ROWS, 2).numpy(): product(levels.numpy(), ranges)  # noqa: B008
     else:
         weights = rows = getattr(torch, dtype)
         pack = partial(float_packing(weights).pack, bias=None)

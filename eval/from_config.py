@@ -9,8 +9,9 @@ from made_up import WORDS, record
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 _NAMES = "hidden_size", "intermediate_size", "num_hidden_layers", "num_attention_heads", "num_key_value_heads"
-# As SmolLM2-135M, Llama 3.2 1B and Llama 3.1 8B. The last number is the vocabulary.
+# A toy, and as SmolLM2-135M, Llama 3.2 1B and Llama 3.1 8B. The last number is the vocabulary.
 SHAPES = {
+    "tiny": (16, 16, 1, 1, 1, 4096),
     "135M": (576, 1536, 30, 9, 3, 49_152),
     "1B": (2048, 8192, 16, 32, 8, 128_256),
     "8B": (4096, 14_336, 32, 32, 8, 128_256),
@@ -50,15 +51,15 @@ def places(count: int, seed: int = 0) -> list[dict[str, Any]]:
     return rows
 
 
-def make_tokenizer() -> Any:
-    """It knows the documents' words, and made-up ones fill it to SmolLM2's size."""
+def make_tokenizer(size: int = 49_152) -> Any:
+    """It knows the documents' words, and made-up ones fill it up. The default size is SmolLM2's."""
     rng, syllables = random.Random(0), [first + second for first in "bdfgklmnprstvz" for second in "aeiou"]
     filler = " ".join("".join(rng.choices(syllables, k=3)) for _ in range(80_000))
     known = [str(row).replace("'", '"') + " true false null user assistant" for row in places(200)]
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizers.ByteLevel(False), decoders.ByteLevel()
     trainer = trainers.BpeTrainer(
-        vocab_size=49_152,
+        vocab_size=size,
         special_tokens=["<|end|>", "<|start|>"],
         initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
         show_progress=False,

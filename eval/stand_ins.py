@@ -12,6 +12,7 @@ ROOT = Path(__file__).resolve().parent.parent
 sys.path.append(str(ROOT))
 
 from tests import tiny, tiny_gguf  # noqa: E402
+from tests.documents import made  # noqa: E402
 
 SPLITS = [
     *("Glaiveai2K", "Github_easy", "Github_medium", "Github_hard"),
@@ -48,12 +49,19 @@ def save_data(folder: Path) -> None:
         "jsonschemabench/maskbench/data/Github_easy---crate.json": {"schema": CRATE, "tests": INSTANCES},
         "JSON-Schema-Test-Suite/tests/draft2020-12/crate.json": [{"schema": CRATE, "tests": INSTANCES}],
     }
+    files["tables/drivers.schema.json"] = record(drivers={"type": "array", "items": CRATE})
     files |= {f"jsonschemabench/data/{split}/crate.json": CRATE for split in SPLITS}
     for name in ("restaurants", "weather", "music", "playlists", "bills", "buses", "intents"):
         files |= {f"{name}.jsonl": _labelled(crates), f"{name}.schema.json": CRATE}
     for place, content in files.items():
         (folder / place).parent.mkdir(parents=True, exist_ok=True)
         (folder / place).write_text(content if isinstance(content, str) else json.dumps(content), "utf-8")
+    drivers = [value | {"kind": "crate"} for _, value in crates[:4]]
+    (folder / "tables" / "drivers.expected.json").write_text(json.dumps({"drivers": drivers}), "utf-8")
+    page = made.in_columns(
+        [list(drivers[0]), *(list(map(str, each.values())) for each in drivers)], [50, 99, 150]
+    )
+    (folder / "tables" / "drivers.pdf").write_bytes(made.placed(page, [], []))
 
 
 def _labelled(cases: list[tuple[str, Any]]) -> str:

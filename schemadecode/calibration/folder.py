@@ -34,6 +34,7 @@ class Fitted:
     checked: tuple[Checked, ...] = ()  # the values that the promise is tested on
     planning: tuple[Checked, ...] = ()  # those that the scorer was fitted to
     features: int = FEATURES  # that the weights and the checked confidences rest on
+    is_abridged: bool = False  # whether it was trained without the punctuation that the grammar forces
 
     @property
     def defaults(self) -> dict[str, Any]:
@@ -79,6 +80,7 @@ def read_fitted(model: Any) -> Fitted | None:
             checked,
             planning,
             stored["features"],
+            stored["is_abridged"] is True,
         )
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{path} is damaged: {error!r}") from error

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from functools import cached_property
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 
+from ..frozen import Frozen
 from ..grammar.matcher.position import Frame, Phase, Position
 from ..grammar.matcher.seen import NOTHING_SEEN, Seen
 from ..readings.source import Readings
@@ -65,7 +65,7 @@ class SpelledSource:
         return bool(re.search(rf"(?<![0-9]){re.escape(numeral)},[0-9]{{3}}(?![0-9])", self.text))
 
 
-class SourceCopy(NamedTuple):
+class SourceCopy(Frozen, frozen=True):
     """`run` is the end of the open string, as far back as it agrees with the source."""
 
     original: SpelledSource

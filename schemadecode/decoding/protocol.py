@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Sequence
 
 import numpy as np
 from typing_extensions import Self
@@ -44,6 +45,11 @@ class Decoder:
     def unchecked(self) -> list[int]:
         """Ascending indices of forced tokens in `stream`, whose unmasked top token is still unknown."""
         return [len(self.lead) + index for index in self.phase.unchecked]
+
+    @property
+    def unseen(self) -> Sequence[int]:
+        """Ascending indices of forced tokens in `stream` that a fitted model is not to be shown."""
+        return [len(self.lead) + index for index in self.phase.unseen]
 
     def check(self, index: int, pick: Pick) -> None:
         """`pick` has the forced token, and what the model thinks of it."""

@@ -73,7 +73,9 @@ def text_among(position: Position, tokens: np.ndarray, vocabulary: Vocabulary) -
                 for ranges in state.branches().values()
                 for low, _ in ranges
             ]
-            doubtful |= bool(position.partial) | np.isin(vocabulary.first_bytes[tokens], [*starts, 92])
+            is_start = np.full(256, bool(position.partial))
+            is_start[[*starts, 92]] = True
+            doubtful |= is_start[vocabulary.first_bytes[tokens]]
     for index in doubtful.nonzero()[0]:
         token = int(tokens[index])
         found[index] = is_text(position, position.feed(vocabulary.pieces[token]), token, vocabulary)

@@ -48,6 +48,7 @@ class Form:
     lessons: Lessons = field(default_factory=Lessons)  # of the document's worked examples
     scorer: Scorer | None = None  # of the document's values, in place of the shipped one
     goes_back: bool = True  # False in another's loop, which cannot take tokens back
+    abridges: bool = False  # whether the model was fitted without the document's forced punctuation
 
     def bound(self, readings: Readings, steers: bool) -> Form:
         with concerning("source"):
@@ -165,7 +166,9 @@ class _Answers:
         for kind in compiled.reads:  # on the caller's thread, and not on the batch's
             getattr(self.readings, kind)
         with concerning(subject), concerning(_binding(limit, settings), BudgetError):
-            cursor = first_cursor(compiled, settings, self.counted, limit, assessor, form.goes_back)
+            cursor = first_cursor(
+                compiled, settings, self.counted, limit, assessor, form.goes_back, form.abridges
+            )
         has_members = any(node.arrays or any(each.free for each in node.objects) for node in compiled.nodes)
         goes_back = form.goes_back and (
             cursor.task.policy.searches or (settings.guards_loops and has_members)

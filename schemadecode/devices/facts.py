@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
 from typing import NamedTuple
 
 import torch
+
+_stream_on = cache(torch.cuda.Stream)
 
 
 class Path(NamedTuple):
@@ -53,3 +56,12 @@ def without_cudnn_attention() -> Iterator[None]:
     finally:
         if was_enabled:  # of two threads in here, the first puts it back
             torch.backends.cuda.enable_cudnn_sdp(True)
+
+
+def ahead_of_later_work(device: torch.device) -> AbstractContextManager[object]:
+    """What is done in this context waits for all that the device has been given so far, and for no more."""
+    if device.type != "cuda":
+        return nullcontext()
+    stream = _stream_on(device, priority=-1)
+    stream.wait_stream(torch.cuda.current_stream(device))
+    return torch.cuda.stream(stream)

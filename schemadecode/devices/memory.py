@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from itertools import accumulate
 
@@ -57,3 +58,9 @@ def free_cached_memory() -> None:
         torch.cuda.empty_cache()
     if torch.backends.mps.is_available():
         torch.mps.empty_cache()
+
+
+def aligned(*shape: int, dtype: type = np.float32) -> np.ndarray:
+    """Uninitialised, from the start of a cache line. NumPy asks for huge pages, which fault less often."""
+    room = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
+    return np.ndarray(shape, dtype, room, -room.__array_interface__["data"][0] % 64)

@@ -76,9 +76,9 @@ class Course:
         prompt = self._runtime.prompt_tokens(prepared, label.document.around(row.text))
         answer = as_written(row.value, prepared.compiled.schema, prepared.request.options.indent)
         try:
-            target = target_for(prompt, answer, prepared.compiled.bound(row.text))
+            target = target_for(prompt, answer, prepared.compiled.bound(row.text), prepared.form.abridges)
         except SchemaDecodeError:  # a label that is no quote still teaches the rest of its record
-            target = target_for(prompt, answer, prepared.compiled)
+            target = target_for(prompt, answer, prepared.compiled, prepared.form.abridges)
         self._runtime.limit_after(target.prompt + target.answer)
         return target
 

@@ -53,6 +53,7 @@ def fit(
     model: PathLike = DEFAULT_MODEL,
     revision: str | None = None,
     train: bool = True,
+    abridge: bool = True,
     max_minutes: float | None = None,
     seed: int = 0,
     text_field: str = "text",
@@ -75,6 +76,7 @@ def fit(
     """
     base, revision = _base_of(model, revision)
     _check(base, train, max_minutes, seed, keywords)
+    check("abridge", abridge, bool)
     if earlier := read_fitted(model):
         kept = {name: each for name, each in earlier.settings.items() if name in ("instruction", "locale")}
         keywords = {"refs": earlier.refs or None, **kept, **keywords}  # type: ignore[typeddict-item]
@@ -99,13 +101,16 @@ def fit(
         schema_identity(request),
         task.settings,
         seed,
+        abridge,
         max_minutes,
     ]
     identity += [[(each.document.text, each.value) for each in labels]]
     with workspace(Path(output), digest(identity)) as place:
         work = Stages(replace(task, date=place.date), parts, place, device, dtype, progress)
         result = (
-            work.trained(seed, 60 * _FOR_TRAINING * (max_minutes or math.inf)) if train else work.prompted()
+            work.trained(seed, 60 * _FOR_TRAINING * (max_minutes or math.inf), abridge)
+            if train
+            else work.prompted()
         )
         result.fitted.save(place.draft)
         sizes = {f"rows for the {name}": len(each) for name, each in parts._asdict().items()}

@@ -12,7 +12,9 @@ from typing import Any, NamedTuple
 from ..batch.job import open_input, paths_of
 from ..batch.output.corrections import is_fair
 from ..batch.readers.cells import as_json
-from ..batch.readers.documents import Document, Reading, parse_expected
+from ..batch.readers.documents import Reading, parse_expected
+from ..batch.readers.entries import Document
+from ..batch.readers.opening import opened
 from ..calibration.splits import split_of
 from ..errors import InputError
 from ..requests.request import Request
@@ -42,7 +44,7 @@ def read_labels(rows: Any, reading: Reading, request: Request) -> list[Label]:
     schema, labels, faults = request.check(), [], []
     with tempfile.TemporaryDirectory() as scratch:
         source = open_input(rows, paths_of(rows), reading, Path(scratch), [])
-        for entry in reading.entries(source, with_expected=True):
+        for entry in opened(reading.entries(source, with_expected=True)):
             document = entry.document
             try:
                 labels.append(

@@ -52,11 +52,12 @@ class Stages:
             [f"The model is as it was, with {count} worked examples and a calibration."],
         )
 
-    def trained(self, seed: int, seconds: float) -> Fit:
+    def trained(self, seed: int, seconds: float, abridge: bool) -> Fit:
         prior = json.loads(files(__package__).joinpath("trained_weights.json").read_text("utf-8"))
         task = replace(
             self.task, has_adapter=True, settings=_FOR_A_TRAINED_MODEL | self.task.settings, weights=prior
         )
+        task = replace(task, is_abridged=abridge)
         before, done, steps = self._train(task, seed, seconds)
         notes = [f"max_minutes allowed {done} of {steps} steps."] * (done < steps)
         runtime = self._runtime(self.place.draft)

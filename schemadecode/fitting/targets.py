@@ -22,11 +22,11 @@ class Target(NamedTuple):
         return len(self.prompt) + len(self.answer)
 
 
-def target_for(prompt: list[int], answer: str, compiled: Compiled) -> Target:
+def target_for(prompt: list[int], answer: str, compiled: Compiled, abridges: bool = False) -> Target:
     """Raises if the mask does not allow the answer."""
     vocabulary, text = compiled.vocabulary, answer.encode()
     settings = Settings(max_tokens=len(text) + 1, on_budget="error", allowance=False)
-    cursor, chosen = first_cursor(compiled, settings)._replace(ledger=None), set()
+    cursor, chosen = first_cursor(compiled, settings, abridges=abridges)._replace(ledger=None), set()
     usual, offset = {}, 0
     for token in vocabulary.lexer.tokenize_bytes(text):
         usual[offset] = token
@@ -40,7 +40,8 @@ def target_for(prompt: list[int], answer: str, compiled: Compiled) -> Target:
             raise InputError(f"the mask does not allow it, at {cursor.position.pointer() or 'the root'}")
         chosen.add(len(cursor.stream))
         cursor = extended(cursor._replace(unread=()), pick, verdict)
-    is_open = [index in chosen for index in range(len(cursor.stream))]
+    shown = sorted(set(range(len(cursor.stream))) - set(cursor.unseen))
+    tokens, is_open = [cursor.stream[index] for index in shown], [index in chosen for index in shown]
     if not cursor.is_over:  # a number may go on
-        return Target(prompt, [*cursor.stream, vocabulary.eos[0]], [*is_open, True])
-    return Target(prompt, cursor.stream, is_open)
+        return Target(prompt, [*tokens, vocabulary.eos[0]], [*is_open, True])
+    return Target(prompt, tokens, is_open)

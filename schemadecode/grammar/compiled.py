@@ -26,10 +26,13 @@ from ..text.vocabulary import Vocabulary, vocabulary_of
 from .acceptor import Acceptor
 from .backends.choose import choose_backend
 from .endings.search import Endings
+from .guide import Guide, Terms
 from .matcher.position import Known, Position
 from .public_matcher import Matcher
 from .quotes.binding import bind
 from .quotes.masks import prepare
+
+_MOST_SHARED, _MOST_OWN = 8192, 256  # facts that are kept about a graph: the schema's, and one source's
 
 
 class Compiled:
@@ -50,7 +53,8 @@ class Compiled:
         self.reads = {leaf.reads for leaf in leaves if leaf.reads}  # the kinds of readings that it prefers
         self.passages: Passages | None = None  # of the source, once one is bound
         self._layout = Layout(options.indent)
-        self._begin()
+        self._begin(_MOST_SHARED)
+        self._unbound = self._start, self._known  # which a position refers to only weakly
         self.writer, self._new_engine = choose_backend(self.schema.root, self._layout, vocabulary, options)
 
     @cached_property
@@ -64,8 +68,8 @@ class Compiled:
     def start(self) -> Position:
         return self._start
 
-    def _begin(self) -> None:
-        self._known = Known()
+    def _begin(self, most_known: int) -> None:
+        self._known = Known(most_known)
         self._start = Position.start(self.nodes[0], self._layout, self._known)
 
     def bound(self, source: str, readings: Readings | None = None, steers: bool = False) -> Compiled:
@@ -75,7 +79,7 @@ class Compiled:
         twin = copy.copy(self)
         twin.passages = Passages(source)
         twin.nodes = bind(self.nodes, twin.passages, readings or Readings(source), steers)
-        twin._begin()
+        twin._begin(_MOST_OWN)
         twin.endings = Endings(twin.nodes, self._layout)
         twin.first_ending = twin.endings.ending(twin.start())
         if twin.first_ending is None and self.first_ending is not None:
@@ -89,11 +93,15 @@ class Compiled:
         prepare(twin.nodes, self.vocabulary)
         return twin
 
-    def acceptor(self, *, exact: bool) -> Acceptor:
-        """`exact` asks for the position to be followed even where the guards do not need it."""
-        position = self.start() if exact or self.writer.is_loose else None
-        endings = self.endings if self.writer.is_loose else None
-        return Acceptor(self._new_engine(), self.vocabulary, position, endings, self.passages is not None)
+    def guide(self) -> Guide:
+        terms = Terms(
+            self.vocabulary, self.endings if self.writer.is_loose else None, self.passages is not None
+        )
+        return Guide(terms, self._start, self._unbound[0], self._new_engine())
+
+    def acceptor(self) -> Acceptor:
+        exact = (self._start, self.endings) if self.writer.is_loose else None
+        return Acceptor(self._new_engine(), self.vocabulary, exact)
 
 
 class Grammar:
@@ -110,7 +118,7 @@ class Grammar:
         return tuple(self._compiled.writer.guarded)
 
     def matcher(self) -> Matcher:
-        acceptor = self._compiled.acceptor(exact=False)
+        acceptor = self._compiled.acceptor()
         guards_keys = self._compiled.writer.may_repeat_keys and acceptor.position is None
         return Matcher(acceptor, self._compiled.vocabulary, guards_keys)
 

@@ -6,6 +6,7 @@ import math
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+from ..frozen import Frozen
 from ..text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from .chat import Chat
 
 
-class Feed(NamedTuple):
+class Feed(Frozen, frozen=True):
     """One sequence's part in a forward pass: `tokens[start:stop]`. The tokens before `start` are cached."""
 
     sequence: int
@@ -38,6 +39,7 @@ class Traits(NamedTuple):
     short_length: float = math.inf
     draft_tokens: int = 24  # a pass of this many takes little longer than a pass of one, so drafts fill it up
     most_rows: float = math.inf  # sequences that have been fed and not released
+    is_queued: bool = False  # `forward` costs the host little, and returns before its logits are ready
 
 
 class Runner(Protocol):

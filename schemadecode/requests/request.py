@@ -58,6 +58,7 @@ class Request:
     chat: ChatOptions | None = None
     fitted: Fitted | None = None  # the model's folder, if this is the task that it was fitted to
     is_piece: bool = False  # of a long document, which may lack what the schema requires
+    is_part: bool = False  # of a job's schema, for which some settings may have no use
 
     def but(self, **changes: Any) -> Request:
         return replace(self, settings=self.settings.but(**changes))

@@ -12,11 +12,10 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import prange
 
 from . import simd
 from .penalty import BIAS, FACTOR, OFFSET
-from .simd import LANES, LOG2_E, allocating, helper, kernel, parallel_kernel
+from .simd import LANES, LOG2_E, allocating, helper
 from .step import (
     ALLOWED,
     COLUMNS,
@@ -35,7 +34,7 @@ from .step import (
     UNLISTED,
     UNLISTED_RAW,
 )
-from .threads import Threaded
+from .threads import Threaded, in_parts
 
 Array = np.ndarray
 
@@ -389,7 +388,7 @@ def _choose_row(
     out[LOGPROB] = logit - top - log_total
 
 
-@kernel
+@allocating
 def _choose_rows(
     part: int,
     parts: int,
@@ -419,24 +418,6 @@ def _choose_rows(
         )
 
 
-@parallel_kernel
-def _choose_all_rows(
-    parts: int,
-    logits: Array,
-    stride: int,
-    width: int,
-    reads: Array,
-    mask: Array,
-    starts: Array,
-    tokens: Array,
-    terms: Array,
-    settings: Array,
-    values: Array,
-) -> None:
-    for part in prange(parts):
-        _choose_rows(
-            np.intp(part), parts, logits, stride, width, reads, mask, starts, tokens, terms, settings, values
-        )
-
-
-choose_rows = Threaded(_choose_rows, _choose_all_rows)
+@Threaded
+def choose_rows(team: int, parts: int, *arguments: Any) -> None:
+    in_parts(_choose_rows, team, parts, arguments)

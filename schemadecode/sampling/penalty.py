@@ -14,6 +14,7 @@ from .dry import Repeats
 
 # Columns of Adjustments.terms. A token scores factor * log-probability - offset, after the bias.
 BIAS, FACTOR, OFFSET = range(3)
+_NEUTRAL = np.array([[0, 1, 0]], np.float32)
 
 
 class Adjustments(NamedTuple):
@@ -23,12 +24,14 @@ class Adjustments(NamedTuple):
     def listing(self, tokens: np.ndarray) -> Adjustments:
         """With further tokens, whose scores stay as they are."""
         if len(self.tokens):
-            tokens = np.union1d(self.tokens, tokens)
-        terms = np.zeros((len(tokens), 3), np.float32)
-        terms[:, FACTOR] = 1
+            tokens = np.array(sorted({*self.tokens.tolist(), *tokens.tolist()}), np.int32)
+        terms = _NEUTRAL.repeat(len(tokens), 0)
         if len(self.tokens):
             terms[tokens.searchsorted(self.tokens)] = self.terms
         return Adjustments(tokens, terms)
+
+
+_NONE = Adjustments()
 
 
 class History:
@@ -90,7 +93,8 @@ class History:
             return Adjustments(self._tokens, terms)
         penalised = is_penalised(self._tokens)
         if not self._penalty.logit_bias:
-            return Adjustments(self._tokens[penalised], terms[penalised])
+            (at,) = penalised.nonzero()
+            return Adjustments(self._tokens[at], terms.take(at, 0)) if len(at) else _NONE
         kept = penalised | (self._terms[:, BIAS] != 0)
         terms = terms[kept]
         terms[~penalised[kept], FACTOR:] = 1, 0

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import lru_cache
 
 import numpy as np
 import torch
 
 from ..devices.memory import upload
+from ..frozen import Frozen
+from .penalty import Adjustments
 from .row import Pick, Rival, Row
 from .step import COLUMNS, NO_TOKEN, Kernel, Step, arrange
 
 
-class Ask(NamedTuple):
+class Ask(Frozen, frozen=True):
     logits: int  # the row to read
     mask: np.ndarray | None  # packed bits
     row: Row
@@ -22,29 +24,34 @@ class Ask(NamedTuple):
     @staticmethod
     def forced(logits: int, token: int) -> Ask:
         """Nothing is to be picked. The answer has `token`, and what the model thinks of it."""
-        return Ask(logits, None, Row(watched=np.array([token], np.int32)))
+        return Ask(logits, None, _watching(token))
+
+
+@lru_cache(4096)
+def _watching(token: int) -> Row:
+    return Row(Adjustments().listing(np.array([token], np.int32)))
 
 
 def picks_for(asks: Sequence[Ask], logits: torch.Tensor, kernel: Kernel) -> list[Pick]:
-    masks = np.zeros((len(asks), -(-logits.shape[1] // 32)), np.int32)
-    for mask, ask in zip(masks.view(np.uint8), asks, strict=True):
-        if ask.mask is not None:
-            mask[:] = ask.mask[: len(mask)]
+    nothing = np.zeros(4 * -(-logits.shape[1] // 32), np.uint8)
+    each = [nothing if ask.mask is None else ask.mask[: len(nothing)] for ask in asks]
+    masks = np.concatenate(each).view(np.int32).reshape(len(asks), -1)
     arrays = arrange(masks, [ask.row for ask in asks], [ask.logits for ask in asks])
     values = kernel(logits, Step(*upload(arrays, logits.device))).values.cpu().numpy()
     found = values[: len(asks) * COLUMNS].reshape(-1, COLUMNS).tolist()
-    listed, starts, tokens = values[len(asks) * COLUMNS :], arrays[2].tolist(), arrays[3]
+    listed, starts, tokens = values[len(asks) * COLUMNS :].tolist(), arrays[2].tolist(), arrays[3].tolist()
     picks = []
     for ask, columns, start, end in zip(asks, found, starts, starts[1:], strict=False):
         token, logprob, raw, allowed, top, top_raw, unlisted, unlisted_raw = columns
         rivals: list[Rival] = []
         if ask.mask is None:
-            token, logprob, raw = tokens[start], 0.0, float(listed[2 * start + 1])
+            token, logprob, raw = tokens[start], 0.0, listed[2 * start + 1]
             allowed = raw
         elif ask.row.watched is not None and token != NO_TOKEN:
-            own = listed[2 * start : 2 * end].tolist()
-            entries = zip(own[::2], own[1::2], tokens[start:end].tolist(), strict=True)
-            rivals = [Rival(*entry) for entry in entries if entry[0] > -math.inf]
+            own = listed[2 * start : 2 * end]
+            rivals = [
+                each for each in map(Rival, own[::2], own[1::2], tokens[start:end]) if each.score > -math.inf
+            ]
             rivals += [Rival(unlisted_raw, unlisted_raw, int(unlisted))] * (unlisted != NO_TOKEN)
             rivals.sort(reverse=True)
         unmasked_top = int(top) if top_raw > allowed and top != token else None

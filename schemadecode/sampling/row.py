@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
+from ..frozen import Frozen
 from ..settings.parts import Sampling
 from .penalty import Adjustments
 
 
-class Row(NamedTuple):
+class Row(Frozen, frozen=True):
     adjustments: Adjustments = Adjustments()
     sampling: Sampling = Sampling()
     draw: float = 0.0  # uniform in [0, 1): the token is the one at this point of the cumulative distribution
@@ -19,13 +18,13 @@ class Row(NamedTuple):
     watched: np.ndarray | None = None  # int32, ascending: the tokens that the pick should have as rivals
 
 
-class Rival(NamedTuple):
+class Rival(Frozen, frozen=True, order=True):
     score: float  # `raw`, after the bias and the penalty
     raw: float
     token: int
 
 
-class Pick(NamedTuple):
+class Pick(Frozen, frozen=True):
     token: int
     logprob: float = 0.0  # among the allowed tokens, after the bias and before the penalty
     raw: float = 0.0  # the model's own log-probability, among all tokens

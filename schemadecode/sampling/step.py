@@ -7,6 +7,7 @@ pick, the model's own total and top token, each listed token's score, and the be
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple, Protocol
 
@@ -14,6 +15,7 @@ import numpy as np
 import torch
 
 from ..devices.memory import upload
+from ..settings.parts import Sampling
 from .penalty import Adjustments
 from .row import Row
 
@@ -80,9 +82,18 @@ def arrange(mask: np.ndarray, rows: Sequence[Row], indices: Sequence[int] | None
     """The fields of a `Step`, on the host. By default row `i` reads row `i` of the logits."""
     tokens, terms = zip(*map(_entries, rows), strict=True)
     starts = np.array([0, *accumulate(map(len, tokens))], np.int32)
-    settings = np.array([_settings(row) for row in rows], np.float32)
+    settings = np.frombuffer(
+        bytearray().join([_settings(row.sampling, row.draw, row.ctrl) for row in rows]), np.float32
+    )
     reads = np.array(range(len(rows)) if indices is None else indices, np.int32)
-    return [reads, mask, starts, np.concatenate(tokens), np.concatenate(terms), settings]
+    return [
+        reads,
+        mask,
+        starts,
+        np.concatenate(tokens),
+        np.concatenate(terms),
+        settings.reshape(len(rows), -1),
+    ]
 
 
 def pack(
@@ -106,11 +117,11 @@ def _entries(row: Row) -> Adjustments:
     return row.adjustments if row.watched is None else row.adjustments.listing(row.watched)
 
 
-def _settings(row: Row) -> tuple[float, ...]:
-    sampling = row.sampling
+@lru_cache(256)
+def _settings(sampling: Sampling, draw: float, ctrl: bool) -> bytes:
     # The bounds keep each value on the right side of 0, 1 and infinity in float32.
     inverse_temperature = 1 / max(sampling.temperature, 1e-20) if sampling.temperature else 0.0
     top_k = min(sampling.top_k or 0, 2**24)
     top_p = max(sampling.top_p or 1.0, 1e-20)
-    draw = min(row.draw, 1 - 2**-24)
-    return inverse_temperature, top_k, top_p, sampling.min_p or 0.0, draw, row.ctrl
+    columns = inverse_temperature, top_k, top_p, sampling.min_p or 0.0, min(draw, 1 - 2**-24), ctrl
+    return np.array(columns, np.float32).tobytes()

@@ -22,9 +22,12 @@ _MOST_BATCHES_AHEAD = 16
 
 
 def run(
-    loop: Loop, work: Iterable[tuple[Tag, Sequence]], batch_size: int, in_order: bool = True
+    loop: Loop, work: Iterable[tuple[Tag, Sequence] | None], batch_size: int, in_order: bool = True
 ) -> Generator[tuple[Tag, Sequence]]:
-    """Gives each sequence back once it is over, with its tag. At most `batch_size` run at a time."""
+    """Gives each sequence back once it is over, with its tag. At most `batch_size` run at a time.
+
+    Work that is slow to come gives None now and then, so that what has come need not wait for it.
+    """
     ended: SimpleQueue[Sequence] = SimpleQueue()
     unreported: dict[Sequence, Tag] = {}
     running: set[Sequence] = set()
@@ -47,12 +50,15 @@ def run(
                 and len(unreported) < _MOST_BATCHES_AHEAD * batch_size
             ):
                 try:
-                    tag, sequence = next(remaining)
+                    item = next(remaining)
                 except StopIteration:
                     is_drained = True
                 except Exception as error:  # the caller's iterator: finish what it gave before raising
                     is_drained, failure = True, error
                 else:
+                    if item is None:
+                        break
+                    tag, sequence = item
                     unreported[sequence], sequence.caller = tag, ended
                     if not sequence.is_over:
                         running.add(sequence)

@@ -55,23 +55,23 @@ class KVCache:
         parent, size = table.root, self.block_size
         while wanted := tokens[table.filled : min(table.filled + size, len(tokens) - 1)]:
             at = bisect_left(parent.children, wanted, key=_BY_TOKENS)
+            if len(wanted) == size and at < len(parent.children) and parent.children[at].tokens == wanted:
+                parent, table.filled = parent.children[at], table.filled + size
+                table.blocks.append(parent)
+                continue
             neighbours = parent.children[max(at - 1, 0) : at + 1]
             lengths = [common_length(each.tokens, wanted) for each in neighbours]
-            length = max(lengths, default=0)
-            if not length:
-                break
-            parent = neighbours[lengths.index(length)]
-            table.filled += length
-            if length < size:
-                table.borrowed = parent.id
-                break
-            table.blocks.append(parent)
+            if length := max(lengths, default=0):
+                table.filled, table.borrowed = table.filled + length, neighbours[lengths.index(length)].id
+            break
         return table
 
     def reserve(self, table: BlockTable, length: int) -> bool:
         """Holds blocks for `length` tokens. If there is no room, nothing changes and the answer is False."""
         matched = [] if table.is_held else table.blocks
         missing = -(-length // self.block_size) - len(table.blocks)
+        if table.is_held and missing <= 0:
+            return True
         if self.held + missing + sum(not block.holders for block in matched) > self.capacity:
             return False
         for block in matched:

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import torch
 
+from ..frozen import Frozen
 from ..sampling.picks import Ask, picks_for
 from ..sampling.row import Pick
 from ..sampling.step import NO_TOKEN, Kernel
 from .sequence import Sequence
 
 
-class StepLogits(NamedTuple):
+class StepLogits(Frozen, frozen=True, gc=True):
     """What a pass has computed for a sequence. Indices count from the start of the decoder's stream."""
 
     sequence: Sequence
@@ -25,20 +24,20 @@ class StepLogits(NamedTuple):
 
     def may_go_on(self) -> bool:
         """After an offer: only a draft, or a refusal, leaves anything to do with these logits."""
-        return len(self.tokens) > self.known or len(self.sequence.decoder.stream) == self.known
+        return len(self.tokens) > self.known or len(self.sequence.shown.stream) == self.known
 
     def next_row(self) -> int | None:
-        stream = self.sequence.decoder.stream
+        stream = self.sequence.shown.stream
         return self.row_at(stream, len(stream)) if len(stream) >= self.known else None
 
 
-class _Check(NamedTuple):
+class _Check(Frozen, frozen=True, gc=True):
     sequence: Sequence
     at: int
     ask: Ask
 
 
-class _Turn(NamedTuple):
+class _Turn(Frozen, frozen=True, gc=True):
     step: StepLogits
     ask: Ask
 
@@ -59,7 +58,7 @@ def pick_tokens(computed: list[StepLogits], logits: torch.Tensor, kernel: Kernel
         picks = picks_for([each.ask for each in turns] + [each.ask for each in checks], logits, kernel)
         for check, pick in zip(checks, picks[len(turns) :], strict=True):
             try:
-                check.sequence.decoder.check(check.at, pick)
+                check.sequence.shown.check(check.at, pick)
             except Exception as error:
                 check.sequence.error = error
         for turn, pick in zip(turns, picks, strict=False):
@@ -68,7 +67,7 @@ def pick_tokens(computed: list[StepLogits], logits: torch.Tensor, kernel: Kernel
 
 
 def _checks(step: StepLogits) -> list[_Check]:
-    decoder = step.sequence.decoder
+    decoder = step.sequence.shown
     rows = {index: step.row_at(decoder.stream, index) for index in decoder.unchecked}
     return [
         _Check(step.sequence, index, Ask.forced(row, decoder.stream[index]))
@@ -80,7 +79,7 @@ def _checks(step: StepLogits) -> list[_Check]:
 def _turn(step: StepLogits) -> list[_Turn]:
     sequence = step.sequence
     row = step.next_row()
-    return [] if row is None else [_Turn(step, Ask(row, sequence.decoder.mask(), sequence.row()))]
+    return [] if row is None else [_Turn(step, Ask(row, sequence.shown.mask(), sequence.row()))]
 
 
 def _offer(turn: _Turn, pick: Pick) -> None:

@@ -99,7 +99,7 @@ class Runtime:
             check_token_ids(request.settings.penalty, self.vocabulary.size)
         form = self._form(request)
         reads = any(each and each.reads for each in (form.document, *form.calls))
-        if request.settings.was_given("locale") and not reads:
+        if request.settings.was_given("locale") and not reads and not request.is_part:
             with concerning("locale"):
                 raise SettingsError(
                     "locale has no effect: it needs a number or a date, and grounded=True or x-quote"
@@ -109,7 +109,8 @@ class Runtime:
             examples = self._fitting(request.worked_examples, request.settings)
         thresholds, fitted = thresholds_for(request, self.model.precision), request.fitted
         scorer = Scorer(fitted.weights, fitted.scale, thresholds) if fitted and fitted.weights else None
-        form = replace(form, lessons=_lessons(examples), scorer=scorer)
+        abridges = bool(fitted and fitted.is_abridged and not form.calls)
+        form = replace(form, lessons=_lessons(examples), scorer=scorer, abridges=abridges)
         return Prepared(request, form, examples, _preface(request, form, examples))
 
     def sequence(self, prepared: Prepared, prompt: Prompt, settings: Settings | None = None) -> Sequence:
@@ -121,7 +122,8 @@ class Runtime:
             decoder = start_decoder(prepared.form, settings, counted, limit, source)
         except SchemaDecodeError as error:
             return refused(error)
-        return Sequence(tokens, decoder, settings.seed, settings.timeout, created=started)
+        abridges = prepared.form.abridges
+        return Sequence(tokens, decoder, settings.seed, settings.timeout, created=started, abridges=abridges)
 
     def single(self, request: Request, prompt: Prompt) -> Sequence:
         """`prepare` and `sequence`, within the request's timeout."""
@@ -149,7 +151,7 @@ class Runtime:
         return Sequence(prompt.tokens, decoder, settings.seed, settings.timeout)
 
     def run(
-        self, work: Iterable[tuple[Tag, Sequence]], batch_size: int, in_order: bool = True
+        self, work: Iterable[tuple[Tag, Sequence] | None], batch_size: int, in_order: bool = True
     ) -> Generator[tuple[Tag, Sequence]]:
         return calls.run(self.loop, work, batch_size, in_order)
 
@@ -226,7 +228,7 @@ class Runtime:
     def _new_loop(self, new_runner: Callable[[], Runner]) -> Loop:
         # The loop holds no reference to this object, so dropping an engine frees its model at once.
         sizes = self.vocabulary.size, self.cache_tokens, self._most_idle
-        drafter = Drafter(self.vocabulary)
+        drafter = Drafter(self.vocabulary, self.model.context)
         return Loop(partial(Scheduler, new_runner, self._choose, *sizes, drafter), self.model.version)
 
 

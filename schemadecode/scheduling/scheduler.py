@@ -5,16 +5,19 @@ from __future__ import annotations
 import itertools
 import logging
 import time
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 
+from ..devices.facts import ahead_of_later_work
 from ..devices.memory import free_cached_memory, is_out_of_memory
 from ..errors import DeadlineError, ModelError
 from ..models.protocol import Feed, Runner
-from ..sampling.step import Kernel
+from ..sampling.step import Choice, Kernel, Step
 from ..text.prefixes import common_length
 from .kv_cache import BlockTable, KVCache
 from .picking import StepLogits, pick_tokens
@@ -28,6 +31,8 @@ _FORCED_RUN = 16  # tokens that a running sequence may always feed, whatever the
 _WORTH_WAITING = 16  # tokens of a prefix that another sequence is about to compute
 _WAVE_STEPS = 32  # between admissions to a lockstep runner, for which each wave is a pass of its own
 _RECOVERY_STEPS = 1000  # without a failure, after which a shrunken batch doubles again
+_LEAST_TO_HALVE = 32  # rows; with fewer, a second pass costs the host more than it hides
+_FADING = 0.9  # what is left of a time after each step
 
 
 @dataclass(eq=False, slots=True)
@@ -35,17 +40,24 @@ class _Entry:
     sequence: Sequence
     tokens: list[int]  # the prompt, then the decoder's stream
     table: BlockTable | None = None
+    is_launched: bool = False
 
     @property
     def wanted(self) -> list[int]:
         """The positions whose logits it needs: before each unchecked token, and the last."""
         before = len(self.sequence.prompt) - 1
-        return [*(before + index for index in self.sequence.decoder.unchecked), len(self.tokens) - 1]
+        return [before + index for index in self.sequence.shown.unchecked] + [len(self.tokens) - 1]
 
     @property
     def is_outdated(self) -> bool:
         """A check can change the stream before the last token has been fed."""
-        return self.tokens[len(self.sequence.prompt) :] != self.sequence.decoder.stream
+        return self.tokens[len(self.sequence.prompt) :] != self.sequence.shown.stream
+
+
+class _Pass(NamedTuple):
+    feeds: dict[_Entry, Feed]
+    drafts: dict[_Entry, Draft]
+    logits: torch.Tensor  # a card may still be working on them
 
 
 class Scheduler:
@@ -68,6 +80,7 @@ class Scheduler:
         # By caller, whose turn is next first: the entries that wait, or are part of the way through a prompt.
         self._prompts: OrderedDict[object, list[_Entry]] = OrderedDict()
         self._steps = self._last_wave = 0
+        self._host_lead = 0.0  # seconds: in recent steps, the host's work less its waits for the device
         self._start_afresh()
         self._most_rows, self._step_tokens = _MOST_ROWS, self._runner.traits.step_tokens
 
@@ -77,7 +90,7 @@ class Scheduler:
 
     def add(self, sequence: Sequence) -> None:
         """Its prompt and its budget must fit the cache together."""
-        entry = self._entries[sequence] = _Entry(sequence, sequence.prompt + sequence.decoder.stream)
+        entry = self._entries[sequence] = _Entry(sequence, sequence.prompt + sequence.shown.stream)
         self._prompts.setdefault(sequence.caller, []).append(entry)
 
     def abort(self, sequence: Sequence) -> None:
@@ -86,26 +99,29 @@ class Scheduler:
             self._leave_queue(entry)
 
     def step(self) -> list[Sequence]:
-        """One forward pass. Gives the sequences that have moved on; those that are over have left."""
-        moved = self._expire()
+        """At most one pass begins, and one ends. Gives the sequences that have moved on, or are over."""
+        moved, started = self._expire(), time.perf_counter()
         self._steps += 1
-        plan = self._plan()
-        failure = None
-        if plan:
-            try:
-                moved += self._run(plan)
-            except Exception as error:
-                # Without its traceback, an error about memory no longer holds the tensors.
-                failure = error.with_traceback(None) if is_out_of_memory(error) else error
+        # Halves take twice the passes, so they pay only while the host is slower than the device.
+        in_halves = self._runner.traits.is_queued and self._host_lead > 0
+        in_halves &= len(self._running) >= _LEAST_TO_HALVE
+        plan = self._plan(in_halves) if in_halves or not self._launched else {}
+        involved, failure = [*plan, *(entry for entry in self._running if entry.is_launched)], None
+        try:
+            moved += self._run(plan, in_halves)
+        except Exception as error:
+            # Without its traceback, an error about memory no longer holds the tensors.
+            failure = error.with_traceback(None) if is_out_of_memory(error) else error
         if failure:
-            moved += self._recover(list(plan), failure)
+            moved += self._recover(involved, failure)
+        self._host_lead = _FADING * (self._host_lead + time.perf_counter() - started)
         if self.is_idle or not self._steps % _RECOVERY_STEPS:
             self._most_rows = _MOST_ROWS if self.is_idle else min(2 * self._most_rows, _MOST_ROWS)
             self._step_tokens = self._runner.traits.step_tokens
         return moved
 
     def _start_afresh(self) -> None:
-        self._runner = self._new_runner()
+        self._runner, self._launched = self._new_runner(), deque[_Pass]()
         traits = self._runner.traits
         self.cache = KVCache(self._cache_tokens, traits.block_size, self._most_idle, not traits.is_lockstep)
 
@@ -119,13 +135,14 @@ class Scheduler:
             self.abort(sequence)
         return late
 
-    def _plan(self) -> dict[_Entry, int]:
+    def _plan(self, in_halves: bool) -> dict[_Entry, int]:
         """How many tokens each entry feeds."""
         plan: dict[_Entry, int] = {}
         left, rows = self._step_tokens, len(self._running)
         in_prompts = {entry for queue in self._prompts.values() for entry in queue}
-        for entry in list(self._running):
-            if entry not in in_prompts and entry in self._running and self._make_room(entry):
+        ready = [entry for entry in self._running if entry not in in_prompts and not entry.is_launched]
+        for entry in ready[: -(-rows // 2) if in_halves else rows]:
+            if entry in self._running and self._make_room(entry):
                 plan[entry] = self._piece(entry, max(left, _FORCED_RUN))
                 left -= plan[entry]
         has_preempted = len(self._running) < rows
@@ -137,8 +154,9 @@ class Scheduler:
         if is_lockstep and self._running and self._steps < self._last_wave + _WAVE_STEPS:
             return
         filling = [entry for queue in self._prompts.values() for entry in queue if entry.table]
+        filling += [entry for entry in self._running if entry.is_launched]
         for caller, queue in list(self._prompts.items()):
-            for entry in list(queue):
+            for entry in [each for each in queue if not each.is_launched]:
                 if left <= 0 and not is_lockstep:
                     return
                 if not entry.table:
@@ -188,7 +206,7 @@ class Scheduler:
             if self.cache.reserve(table, len(entry.tokens)):
                 entry.table = table
                 return True
-            self._preempt(next(reversed(self._running)))
+            self._preempt(next(each for each in reversed(self._running) if not each.is_launched))
         return False
 
     def _preempt(self, entry: _Entry) -> None:
@@ -206,7 +224,7 @@ class Scheduler:
         if entry.table:
             self.cache.release(entry.table)
             self._runner.release(entry.sequence.id)
-            entry.table = None
+            entry.table, entry.is_launched = None, False
 
     def _leave_queue(self, entry: _Entry) -> None:
         queue = self._prompts.get(entry.sequence.caller, [])
@@ -215,43 +233,72 @@ class Scheduler:
             if not queue:
                 del self._prompts[entry.sequence.caller]
 
-    def _run(self, plan: dict[_Entry, int]) -> list[Sequence]:
+    @torch.inference_mode()
+    def _run(self, plan: dict[_Entry, int], in_halves: bool) -> list[Sequence]:
+        """In halves, the device runs this plan while the host finishes the last one."""
+        picking = ahead_of_later_work(self._launched[0].logits.device) if self._launched else nullcontext()
+        if plan:
+            self._launched.append(self._launch(plan))
+        if len(self._launched) <= bool(in_halves and plan):
+            return []
+        with picking:
+            return self._finish(*self._launched.popleft())
+
+    def _launch(self, plan: dict[_Entry, int]) -> _Pass:
         drafts = self._drafts(plan)
-        feeds = [_feed(entry, count, drafts.get(entry)) for entry, count in plan.items()]
-        computed = _step_logits(list(plan), feeds)
-        with torch.inference_mode():
-            logits = self._runner.forward(feeds)
-            if computed and logits.shape[1] != self._width:
-                raise ModelError(
-                    f"the model gave {logits.shape[1]} logits, but its output layer has {self._width}"
-                )
-            if computed:
-                pick_tokens(computed, logits, self._kernel)
-        for entry, feed in zip(plan, feeds, strict=True):
-            assert entry.table
+        feeds = {entry: _feed(entry, count, drafts.get(entry)) for entry, count in plan.items()}
+        for entry in plan:
+            entry.is_launched = True
+        return _Pass(feeds, drafts, self._runner.forward(list(feeds.values())))
+
+    def _finish(
+        self, feeds: dict[_Entry, Feed], drafts: dict[_Entry, Draft], logits: torch.Tensor
+    ) -> list[Sequence]:
+        computed = [step for step in _step_logits(feeds) if step.sequence in self._entries]
+        if computed and logits.shape[1] != self._width:
+            raise ModelError(
+                f"the model gave {logits.shape[1]} logits, but its output layer has {self._width}"
+            )
+        pick_tokens(computed, logits, self._choose)
+        for entry, feed in feeds.items():
+            if not entry.table:  # it was aborted since the launch
+                continue
+            entry.is_launched = False
             stop = self._keep_accepted(entry, feed) if entry in drafts else feed.stop
             self.cache.commit(entry.table, entry.tokens, stop)
             if stop == len(entry.tokens) or entry.sequence.is_over or entry.is_outdated:
                 self._follow(entry)
         return [step.sequence for step in computed]
 
+    def _choose(self, logits: torch.Tensor, step: Step) -> Choice:
+        started, choice = time.perf_counter(), self._kernel(logits, step)
+        choice = choice._replace(values=choice.values.cpu())
+        self._host_lead -= 2 * (time.perf_counter() - started)  # the step's time holds it once
+        return choice
+
     def _drafts(self, plan: dict[_Entry, int]) -> dict[_Entry, Draft]:
-        """They share what a small pass has to spare, so a large batch has none."""
-        traits, drafter = self._runner.traits, self._drafter
-        most = (min(traits.draft_tokens, self._step_tokens) - sum(plan.values())) // len(plan)
-        if not drafter or most < 1 or traits.is_lockstep or not drafter.pays(self._steps):
+        """Guesses share what a small pass has to spare. The rest of a long copy is worth more than that."""
+        traits, drafter, used = self._runner.traits, self._drafter, sum(plan.values())
+        room = (self._step_tokens - used) // len(plan)
+        spare = min((traits.draft_tokens - used) // len(plan), room)
+        if not drafter or room < 1 or not traits.draft_tokens or traits.is_lockstep:
+            return {}
+        if not drafter.pays(self._steps):
             return {}
         drafts = {}
         for entry, count in plan.items():
             if not entry.table or entry.table.filled + count < len(entry.tokens):
                 continue
             try:
-                draft = drafter.draft(entry.sequence, most)
+                draft = drafter.rest_of_copy(entry.sequence, room)
+                draft = draft or (drafter.draft(entry.sequence, spare) if spare > 0 else None)
             except Exception:  # if the answer really goes this way, it will meet the error itself
+                continue
+            if not (draft and draft.tokens):
                 continue
             tokens = entry.tokens + draft.tokens
             is_alike = self._is_long(tokens) == self._is_long(entry.tokens)
-            if draft.tokens and is_alike and self.cache.reserve(entry.table, len(tokens)):
+            if is_alike and self.cache.reserve(entry.table, len(tokens)):
                 drafts[entry] = draft
         return drafts
 
@@ -259,7 +306,7 @@ class Scheduler:
         """Adds to an entry's tokens those of its draft that were picked. Gives how many it then has."""
         assert self._drafter
         known, sequence = len(entry.tokens), entry.sequence
-        picked = sequence.decoder.stream[known - len(sequence.prompt) :]
+        picked = sequence.shown.stream[known - len(sequence.prompt) :]
         accepted = common_length(picked, feed.tokens[known:])
         self._drafter.note(accepted > 0)
         entry.tokens = feed.tokens[: known + accepted]
@@ -269,16 +316,17 @@ class Scheduler:
 
     def _follow(self, entry: _Entry) -> None:
         """Catches up with the decoder, which may have ended, gone on, or gone back."""
-        sequence, before = entry.sequence, entry.tokens
+        sequence, tokens = entry.sequence, entry.tokens
         if sequence.is_over:
             if self._drafter:
-                self._drafter.learn(sequence.decoder.stream)
+                self._drafter.learn(sequence.shown.stream)
             self.abort(sequence)
             return
-        entry.tokens = after = sequence.prompt + sequence.decoder.stream
-        goes_on = len(after) > len(before) and after[: len(before)] == before
+        start, stream, was_long = len(sequence.prompt), sequence.shown.stream, self._is_long(tokens)
+        goes_on = start + len(stream) > len(tokens) and tokens[start:] == stream[: len(tokens) - start]
+        tokens[start:] = stream  # in place, since a prompt may be far longer than its answer
         is_passed = entry.table and entry.wanted[0] < entry.table.filled
-        if not goes_on or is_passed or self._is_long(after) != self._is_long(before):
+        if not goes_on or is_passed or self._is_long(tokens) != was_long:
             self._release(entry)
 
     def _recover(self, failed: list[_Entry], error: Exception) -> list[Sequence]:
@@ -308,7 +356,7 @@ def _feed(entry: _Entry, count: int, draft: Draft | None) -> Feed:
     assert table
     stop = table.filled + count
     blocks = [block.id for block in table.blocks]
-    logits = tuple(at for at in entry.wanted if table.filled <= at < stop)
+    logits = tuple([at for at in entry.wanted if table.filled <= at < stop])
     tokens = entry.tokens
     if draft:
         tokens, stop = tokens + draft.tokens, stop + len(draft.tokens)
@@ -316,9 +364,9 @@ def _feed(entry: _Entry, count: int, draft: Draft | None) -> Feed:
     return Feed(entry.sequence.id, tokens, table.filled, stop, blocks, logits, table.borrowed)
 
 
-def _step_logits(entries: list[_Entry], feeds: list[Feed]) -> list[StepLogits]:
+def _step_logits(feeds: dict[_Entry, Feed]) -> list[StepLogits]:
     computed, row = [], itertools.count()
-    for entry, feed in zip(entries, feeds, strict=True):
+    for entry, feed in feeds.items():
         start = len(entry.sequence.prompt)
         if rows := {at + 1 - start: next(row) for at in feed.logits}:
             computed.append(StepLogits(entry.sequence, feed.tokens[start:], rows, len(entry.tokens) - start))

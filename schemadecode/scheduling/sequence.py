@@ -12,6 +12,7 @@ from typing import cast
 
 import numpy as np
 
+from ..decoding.decoders.abridged import Abridged
 from ..decoding.protocol import Decoder
 from ..decoding.result import Result
 from ..errors import GenerationError
@@ -33,8 +34,13 @@ class Sequence:
     is_abandoned: bool = False  # any thread may set this
     id: int = field(default_factory=_ids.__next__)
     created: float = field(default_factory=time.monotonic)
+    abridges: bool = False
+    shown: Decoder = field(init=False)  # the decoder as the model sees it, which is what a scheduler drives
     _draw: float | None = field(default=None, init=False)
     _is_drawn: bool = field(default=False, init=False)  # whether the latest row is sampled
+
+    def __post_init__(self) -> None:
+        self.shown = Abridged(self.decoder) if self.abridges else self.decoder
 
     @property
     def is_over(self) -> bool:
@@ -50,7 +56,9 @@ class Sequence:
 
     def twin(self, seed: int | None) -> Sequence:
         """Another answer to the same prompt."""
-        return Sequence(self.prompt, self.decoder.copy(), seed, self.timeout, created=self.created)
+        return Sequence(
+            self.prompt, self.decoder.copy(), seed, self.timeout, created=self.created, abridges=self.abridges
+        )
 
     def row(self) -> Row:
         row = self.decoder.row()
@@ -64,7 +72,7 @@ class Sequence:
     def offer(self, pick: Pick) -> None:
         """Only this uses up a draw, so a seed's output does not depend on how passes are cut."""
         self._draw = None if self._is_drawn else self._draw
-        self.decoder.offer(pick)
+        self.shown.offer(pick)
 
     def fail(self, message: str) -> None:
         self.error = GenerationError(message, self.written)

@@ -6,8 +6,11 @@ Every token is still picked from its own logits, so a draft changes only how man
 
 from __future__ import annotations
 
+import math
+import re
 from collections import Counter, OrderedDict, deque
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -19,6 +22,8 @@ from .sequence import Sequence
 _CONTEXT = 3  # tokens by which a habit is known
 _MOST_HABITS, _MOST_FOLLOWERS, _MOST_UNREAD = 4096, 8, 8
 _MOST_GUESSES = 6  # in one draft: each later one is less likely to be reached
+_LONG_COPY = 6  # tokens of the prompt in a row, after which as many again are likely to follow
+_ENDS_COPY = re.compile(rb'["\n]')
 _LOOK_AHEAD, _LONGEST_RUN = 32, 64  # bytes
 # Below this share of right first guesses, only one step in so many has drafts, to see if they pay again.
 _LEAST_HITS, _RESTING_STEPS = 0.2, 8
@@ -30,8 +35,9 @@ class Draft(NamedTuple):
 
 
 class Drafter:
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        self._vocabulary = vocabulary
+    def __init__(self, vocabulary: Vocabulary, context: float = math.inf) -> None:
+        self._vocabulary, self._context = vocabulary, context
+        self._tokens: WeakKeyDictionary[Sequence, str] = WeakKeyDictionary()  # a character for each
         self._habits: OrderedDict[tuple[int, ...], Counter[int]] = OrderedDict()
         self._prompts: WeakKeyDictionary[Sequence, bytes] = WeakKeyDictionary()
         self._unread: deque[list[int]] = deque(maxlen=_MOST_UNREAD)
@@ -61,12 +67,28 @@ class Drafter:
         while len(self._habits) > _MOST_HABITS:
             self._habits.popitem(last=False)
 
+    def rest_of_copy(self, sequence: Sequence, most: int) -> Draft | None:
+        """It is likely enough to pay in a batch of any size, and needs no trial with the grammar."""
+        prompt, stream = sequence.prompt, sequence.shown.stream
+        if len(stream) < _LONG_COPY or not all(map(self._is_plain, stream[: -_LONG_COPY - 1 : -1])):
+            return None
+        if sequence not in self._tokens:
+            self._tokens[sequence] = "".join(map(chr, prompt))
+        at = self._tokens[sequence].rfind("".join(map(chr, stream[-_LONG_COPY:]))) + _LONG_COPY
+        most = int(min(most, _LONG_COPY, self._context - len(prompt) - len(stream)))
+        tokens = list(takewhile(self._is_plain, prompt[at : at + most])) if at >= _LONG_COPY else []
+        return Draft(tokens, list(range(len(stream) + 1, len(stream) + len(tokens) + 1))) if tokens else None
+
+    def _is_plain(self, token: int) -> bool:
+        pieces = self._vocabulary.pieces
+        return token < len(pieces) and bool(pieces[token]) and not _ENDS_COPY.search(pieces[token])
+
     def draft(self, sequence: Sequence, most: int) -> Draft:
         """Of at most so many tokens."""
         self._catch_up()
         if sequence not in self._prompts:
             self._prompts[sequence] = self._spelled(sequence.prompt)
-        known, twin = len(sequence.decoder.stream), sequence.decoder.copy()
+        known, twin = len(sequence.shown.stream), sequence.shown.copy()
         stream, wanted = list(twin.stream), []
         for _ in range(_MOST_GUESSES):
             if twin.is_done or not self._advance(twin, self._prompts[sequence]):

@@ -36,6 +36,10 @@ def _job_4(stored: Stored) -> Stored:
     }
 
 
+def _job_5(stored: Stored) -> Stored:
+    return {"rows_version": 4} | stored
+
+
 def _progress_2(stored: Stored) -> Stored:
     return stored | {"defaults": _first_defaults(stored["settings"].get("settings"))}
 
@@ -59,13 +63,17 @@ def _fitted_3(stored: Stored) -> Stored:
     return stored | {"features": 1}
 
 
+def _fitted_4(stored: Stored) -> Stored:
+    return stored | {"is_abridged": False}
+
+
 # Each leads to the version in its name.
 _STEPS: dict[str, list[Callable[[Stored], Stored]]] = {
-    "job": [_job_2, _job_3, _job_4],
+    "job": [_job_2, _job_3, _job_4, _job_5],
     "report": [],
     "progress": [_progress_2],
     "baseline": [_baseline_2, _baseline_3],
-    "fitted": [_fitted_2, _fitted_3],
+    "fitted": [_fitted_2, _fitted_3, _fitted_4],
     "corrections": [],
 }
 VERSIONS = {kind: len(steps) + 1 for kind, steps in _STEPS.items()}

@@ -30,7 +30,7 @@ class Regex:
 
     def __init__(self, kind: Kind, parts: tuple[Regex, ...], data: Any) -> None:
         self.kind, self.parts, self.data = kind, parts, data
-        self.serial = next(_serials)
+        self.serial = next(serials)
         self.size: int = 1 + sum(part.size for part in parts)
         self.plain: bool = kind not in ("both", "not") and all(part.plain for part in parts)
         self.memo: dict[Any, Any] = {}  # for what other modules work out about this language
@@ -120,7 +120,7 @@ class Regex:
         return either(*derived) if self.kind == "either" else both(*derived)
 
 
-_serials = itertools.count()
+serials = itertools.count()
 _interned: WeakValueDictionary[Any, Regex] = WeakValueDictionary()
 _interning = threading.Lock()
 

@@ -132,10 +132,12 @@ class Vocabulary:
 
     def listed(self, mask: np.ndarray) -> np.ndarray:
         """A narrow mask's tokens, as int32."""
-        (filled,) = (mask.view(np.uint32) != 0).nonzero()
-        words, bits = np.unpackbits(mask.reshape(-1, 4)[filled], 1, bitorder="little").nonzero()
-        tokens = (filled[words] * 32 + bits).astype(np.int32)
-        return tokens[: tokens.searchsorted(self.size)]
+        (filled,) = mask.view(np.uint32).astype(bool).nonzero()
+        (bits,) = (
+            np.unpackbits(mask.view(np.uint32)[filled].view(np.uint8), bitorder="little").view(bool).nonzero()
+        )
+        tokens = (filled[bits >> 5] * 32 + (bits & 31)).astype(np.int32)
+        return tokens if self.size >= 8 * len(mask) else tokens[: tokens.searchsorted(self.size)]
 
     def unpacked(self, mask: np.ndarray) -> np.ndarray:
         return np.unpackbits(mask, count=self.size, bitorder="little").view(bool)

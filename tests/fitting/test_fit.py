@@ -18,6 +18,7 @@ from schemadecode.fitting import training
 from schemadecode.fitting.course import Course
 from schemadecode.fitting.labels import read_labels, split
 from schemadecode.fitting.passes import Passes
+from schemadecode.fitting.targets import target_for
 from schemadecode.models.transformers import loading
 from schemadecode.requests.request import parse_request
 from tests.conftest import ROOT
@@ -391,3 +392,26 @@ def test_the_tested_labels_shape_nothing_but_the_test(quickly, model_folder, tmp
         quickly(labels, model=model_folder, output=tmp_path / name)
     first, second = (json.loads(files(tmp_path / name)["schemadecode.json"]) for name in ("right", "wrong"))
     assert [name for name in first if first[name] != second[name] and name != "date"] == ["checked"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("settings", [{}, {"confidence": True}, {"temperature": 1, "seed": 3}])
+def test_the_model_is_fed_what_it_was_trained_on_and_the_answer_has_every_token(trained, settings):
+    runtime = runtime_of(trained)
+    prepared = runtime.prepare(parse_request(None, settings, read_fitted(trained)))
+    ((_, sequence),) = runtime.run([(None, runtime.sequence(prepared, TEXTS[0]))], 1)
+    result, pieces = sequence.result(), runtime.vocabulary.pieces
+    assert b"".join(pieces[token] for token in result.tokens).decode() == result.text
+    assert len(sequence.shown.stream) < len(result.tokens)
+    if "seed" not in settings:
+        target = target_for([], result.text, prepared.compiled.bound(TEXTS[0]), abridges=True)
+        assert sequence.shown.stream == target.answer
+
+
+@pytest.mark.slow
+def test_the_server_gives_a_log_probability_for_tokens_that_the_model_was_spared(trained):
+    with serving(Engine(trained)) as live:
+        (choice,) = live.post(messages=[{"role": "user", "content": TEXTS[0]}], logprobs=True).json()[
+            "choices"
+        ]
+    assert "".join(each["token"] for each in choice["logprobs"]["content"]) == choice["message"]["content"]

@@ -59,3 +59,13 @@ def test_a_text_that_was_trained_on_is_never_used_for_checking():
     parts = split(read_labels(pets(40) * 3, Reading(), parse_request(PET, {})), True, 0)
     texts = [{each.document.text for each in part} for part in parts]
     assert sum(map(len, texts)) == len(set().union(*texts)) == 40
+
+
+def test_an_abridged_target_keeps_the_keys_words_and_all_that_the_model_chose(wanting):
+    value = {"name": "the, cat", "age": 12}
+    compiled = runtime_of(wanting("")).prepare(parse_request(PET, {})).compiled
+    whole, short = (target_for([1], json.dumps(value), compiled, each) for each in (False, True))
+    chosen = [[token for token, is_open in zip(*each[1:], strict=True) if is_open] for each in (whole, short)]
+    text = b"".join(compiled.vocabulary.pieces[token] for token in short.answer)
+    assert chosen[0] == chosen[1] and len(short.answer) < len(whole.answer)
+    assert all(each in text for each in (b"name", b"the, cat", b"age", b"12"))

@@ -14,6 +14,7 @@ from schemadecode.models.protocol import Feed
 from schemadecode.models.transformers.paths import RUNNERS, path_for, trial
 from schemadecode.models.transformers.runners import graphs, packed
 from schemadecode.sampling import dispatch
+from schemadecode.scheduling import scheduler
 from tests.models.transformers.test_batching import PROMPTS, SETTINGS, tokens
 from tests.models.transformers.test_families import FAMILIES, TEXT
 from tests.samples import PARCEL
@@ -108,6 +109,29 @@ def test_the_cache_is_allocated_once_and_freed_with_its_engine(model, tokenizer,
     before = torch.cuda.memory_allocated()
     engine.close()
     assert before - torch.cuda.memory_allocated() >= size
+
+
+@pytest.mark.parametrize("grounded", [False, True])
+def test_halves_give_the_cpus_answers_though_the_card_is_late(model, tokenizer, monkeypatch, grounded):
+    prompts, settings = (
+        [f"{prompt}, {row}" for prompt in PROMPTS for row in range(10)],
+        {"grounded": grounded},
+    )
+    expected = Engine((model, tokenizer), kernel="torch").generate_many(
+        PARCEL, prompts, **SETTINGS | settings
+    )
+    expected, engine = [each.tokens for each in expected], Engine((model, tokenizer), device="cuda")
+    forward, ahead, overlaps = packed.PackedRunner.forward, scheduler.ahead_of_later_work, []
+
+    def late(self, feeds):
+        torch.cuda._sleep(10**7)  # cycles; a pick that did not wait would read stale logits
+        return forward(self, feeds)
+
+    monkeypatch.setattr(packed.PackedRunner, "forward", late)
+    monkeypatch.setattr(scheduler, "ahead_of_later_work", lambda device: overlaps.append(1) or ahead(device))
+    monkeypatch.setattr(scheduler.Scheduler, "_choose", lambda self, *given: self._kernel(*given))
+    assert [each.tokens for each in engine.generate_many(PARCEL, prompts, **SETTINGS | settings)] == expected
+    assert len(overlaps) > 10
 
 
 def test_engines_on_several_threads_record_and_replay_at_once(model, tokenizer):

@@ -88,7 +88,7 @@ def test_a_later_process_reuses_the_compiled_kernel_and_keeps_its_thread_count()
         "import logging, torch; logging.basicConfig(level='INFO'); torch.set_num_threads(1)\n"
         "from schemadecode.sampling import cpu, cpu_kernel; from tests.sampling.cases import random_step\n"
         "cpu.choose(*random_step(0, 2, 64, torch.float32))\n"
-        "print(len(cpu_kernel._choose_rows.stats.cache_hits), torch.get_num_threads())"
+        "print(len(cpu_kernel.choose_rows.kernel.stats.cache_hits), torch.get_num_threads())"
     )
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert run.stdout.split() == ["1", "1"]

@@ -33,7 +33,7 @@ def test_one_run_gives_the_pick_its_rivals_and_what_the_model_wanted(kernel):
     assert (pick.token, pick.unmasked_top, [token for token, _ in pick.top]) == (700, 900, [900, 3])
     assert np.exp([pick.logprob, pick.raw, pick.allowed]) == pytest.approx([0.25, 0.1, 0.4], 1e-4)
     assert [rival.token for rival in pick.rivals] == [700, 41, 3]
-    assert np.exp(pick.rivals[2][:2]) == pytest.approx([0.2 / math.e**2, 0.2], 1e-4)
+    assert np.exp([pick.rivals[2].score, pick.rivals[2].raw]) == pytest.approx([0.2 / math.e**2, 0.2], 1e-4)
     assert (forced.token, forced.unmasked_top, math.exp(forced.raw)) == (40, 900, pytest.approx(0.06, 1e-4))
 
 

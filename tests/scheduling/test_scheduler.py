@@ -13,6 +13,7 @@ import torch
 from schemadecode.models.protocol import Traits
 from schemadecode.sampling.reference import choose
 from schemadecode.sampling.row import Pick, Row
+from schemadecode.scheduling import scheduler as scheduling
 from schemadecode.scheduling.scheduler import Scheduler
 from schemadecode.scheduling.sequence import Sequence
 from schemadecode.scheduling.speculation import Drafter
@@ -121,19 +122,23 @@ class FakeDrafter(Drafter):
         yield self.rng.randrange(3)
 
 
-def scheduler_of(traits, cache_tokens, most_idle=None, drafter=None, **runner):
+def scheduler_of(traits, cache_tokens, most_idle=None, drafter=None, kernel=choose, **runner):
     passes = []
     return Scheduler(
-        lambda: FakeRunner(traits, passes, **runner), choose, WIDTH, cache_tokens, most_idle, drafter
+        lambda: FakeRunner(traits, passes, **runner), kernel, WIDTH, cache_tokens, most_idle, drafter
     ), passes
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(60))
-def test_every_sequence_ends_once_with_the_tokens_that_it_gets_alone(seed):
+@pytest.mark.parametrize("seed", range(90))
+def test_every_sequence_ends_once_with_the_tokens_that_it_gets_alone(seed, monkeypatch):
     rng = random.Random(seed)
     short_length = rng.choice([1000, 30])
     traits = Traits(rng.choice([1, 4, 16]), rng.choice([8, 64]), rng.random() < 0.2, short_length)
+    if seed >= 60:  # in and out of halves, by a clock that runs at random
+        traits = traits._replace(is_lockstep=False, is_queued=True)
+        monkeypatch.setattr(scheduling, "_LEAST_TO_HALVE", 2)
+        monkeypatch.setattr(scheduling, "time", SimpleNamespace(monotonic=float, perf_counter=rng.random))
     scheduler, _ = scheduler_of(
         traits,
         rng.choice([80, 80, 400]),
@@ -211,3 +216,45 @@ def test_the_least_recently_used_prefix_is_evicted():
 
     assert [fed(token) for token in (5, 6, 5, 7, 5)] == [40, 40, 1, 40, 1]
     assert fed(6) > 10
+
+
+@pytest.mark.parametrize(
+    ("is_queued", "rows", "wait", "fed"),
+    [(True, 64, 0.4, 32), (True, 64, 4, 64), (True, 8, 0, 8), (False, 64, 0, 64)],
+)
+def test_one_half_runs_while_the_other_is_picked_if_the_host_is_the_slower(
+    monkeypatch, is_queued, rows, wait, fed
+):
+    clock, launched = SimpleNamespace(now=0.0, monotonic=float), []
+    clock.perf_counter = lambda: clock.now
+    monkeypatch.setattr(scheduling, "time", clock)
+
+    class Slow(FakeDecoder):
+        def take(self, token):
+            clock.now += 1 / rows
+            super().take(0)
+
+    def kernel(logits, step):
+        clock.now += wait
+        launched.append(len(passes))
+        return choose(logits, step)
+
+    scheduler, passes = scheduler_of(Traits(is_queued=is_queued), 10_000, kernel=kernel)
+    for row in range(rows):
+        scheduler.add(Sequence([10 + row], Slow(50)))
+    for _ in range(10):
+        scheduler.step()
+    assert [len(each) for each in passes[1:]] == [fed] * 9
+    assert len(passes[-1] | passes[-2]) == rows
+    assert launched[-1] - len(launched) == (fed < rows)  # passes that had begun, beyond the one picked from
+
+
+def test_a_prefix_that_a_launched_pass_computes_is_waited_for(monkeypatch):
+    monkeypatch.setattr(scheduling, "_LEAST_TO_HALVE", 0)
+    scheduler, passes = scheduler_of(Traits(is_queued=True), 10_000)
+    scheduler.step()  # so far the host has waited for nothing
+    for row in range(3):
+        scheduler.add(Sequence([3] * 96 + [10 + row], FakeDecoder(1)))
+    while not scheduler.is_idle:
+        scheduler.step()
+    assert [sum(each.values()) for each in passes] == [97, 2]

@@ -1,7 +1,11 @@
 import pytest
 
+from schemadecode.decoding.decoders.text_decoder import TextDecoder
 from schemadecode.engine import runtime_of
 from schemadecode.requests.request import parse_request
+from schemadecode.scheduling.sequence import Sequence
+from schemadecode.scheduling.speculation import Drafter
+from schemadecode.settings.model import Settings
 from tests.samples import PARCEL
 
 
@@ -41,3 +45,22 @@ def test_a_large_batch_has_no_drafts(engine):
     _, passes = run(engine, 24, ["The crate arrived late."] * 64, 32)
     large = [feeds for feeds in passes if len(feeds) >= 24]
     assert large and all(len(feed.logits) <= 2 for feeds in large for feed in feeds)
+
+
+def test_the_rest_of_a_long_copy_is_drafted_up_to_where_it_may_end(engine):
+    runtime = runtime_of(engine)
+    passage = runtime.model.chat.tokenize(
+        "the crate arrived late and the cat sat on the mat by the lid of the box " * 2
+    )
+    end = runtime.model.chat.tokenize('"')
+    drafter = Drafter(runtime.vocabulary, 1000)
+
+    def rest(written):
+        sequence = Sequence(
+            [*end, *passage[:15], *end, *end], TextDecoder(runtime.vocabulary, Settings(), [], 99), None, None
+        )
+        sequence.decoder.stream = written
+        draft = drafter.rest_of_copy(sequence, 24)
+        return draft and draft.tokens
+
+    assert (rest(passage[:12]), rest(passage[:3]), rest(passage[:12][::-1])) == (passage[12:15], None, None)

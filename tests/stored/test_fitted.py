@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from schemadecode import Engine, SettingsError, convert
+from schemadecode.calibration.folder import read_fitted
 
 HERE = Path(__file__).parent
 
@@ -25,7 +26,7 @@ def opened(tmp_path, monkeypatch, model_folder):
     return engine
 
 
-@pytest.mark.parametrize("name", ["fitted-1", "fitted-2", "fitted-3"])
+@pytest.mark.parametrize("name", ["fitted-1", "fitted-2", "fitted-3", "fitted-4"])
 def test_a_fitted_folder_opens_with_its_schema_and_settings(opened, name):
     result = opened(name).generate(prompt="the cat is 4", confidence=True)
     assert (list(result.value), list(result.spans)[:1]) == (["name", "age"], ["/name"])
@@ -33,10 +34,15 @@ def test_a_fitted_folder_opens_with_its_schema_and_settings(opened, name):
 
 
 def test_its_promise_holds_only_for_the_features_that_it_was_calibrated_with(opened):
-    assert "/age" in opened("fitted-3").generate(prompt="the cat is 4", max_error=0.2).needs_review
+    for name in ("fitted-3", "fitted-4"):
+        assert "/age" in opened(name).generate(prompt="the cat is 4", max_error=0.2).needs_review
     for name in ("fitted-1", "fitted-2"):
         with pytest.raises(SettingsError, match="must be calibrated again before max_error"):
             opened(name).generate(prompt="the cat is 4", max_error=0.2)
+
+
+def test_only_a_folder_that_was_fitted_so_is_spared_the_punctuation():
+    assert [read_fitted(HERE / f"fitted-{each}").is_abridged for each in (3, 4)] == [False, True]
 
 
 def test_saved_corrections_reach_the_table(tmp_path):

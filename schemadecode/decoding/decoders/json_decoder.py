@@ -46,6 +46,10 @@ class JsonDecoder(Decoder):
     def unchecked(self) -> list[int]:
         return self.cursor.unchecked
 
+    @property
+    def unseen(self) -> tuple[int, ...]:
+        return self.cursor.unseen
+
     def check(self, index: int, pick: Pick) -> None:
         self.question.cursor = checked(self.cursor, index, pick)
 
@@ -78,7 +82,7 @@ class JsonDecoder(Decoder):
 
     def result(self) -> Result:
         (edited, values), cursor = self.values(), self.cursor
-        compiled, settings, _, assessor = cursor.task
+        compiled, settings, assessor = cursor.task.compiled, cursor.task.settings, cursor.task.assessor
         text, closed = edited.decode(errors="replace"), cursor.noted(Reason.BUDGET)
         is_piece, validator = compiled.options.partial, compiled.schema.validator
         value = json.loads(text) if is_piece else checked_value(text, validator)

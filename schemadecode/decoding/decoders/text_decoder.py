@@ -20,7 +20,7 @@ from ..tuning import MOST_STEPS
 class TextDecoder(Decoder):
     """`text` leaves out a stop string, and holds back whatever may yet turn out to begin one."""
 
-    stream, unchecked = list[int](), list[int]()
+    stream, unchecked, unseen = list[int](), list[int](), ()
     text, is_done, is_cut = b"", False, False
 
     def __init__(

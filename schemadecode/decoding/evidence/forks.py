@@ -7,10 +7,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from typing import NamedTuple
 
 import numpy as np
 
+from ...frozen import Frozen
 from ...grammar.matcher.events import Mark, events
 from ...grammar.matcher.position import Phase, Position
 from ...sampling.row import Rival
@@ -20,7 +20,7 @@ from ...text.witnesses import shortest
 from ..tuning import FEW
 
 
-class Fork(NamedTuple):
+class Fork(Frozen, frozen=True):
     """Its sides are numbered in the order in which they get their turn, and the last one is nothing.
 
     Side `i` before the last is the key `keys[i]`, or if there are no keys, any member or value at all.

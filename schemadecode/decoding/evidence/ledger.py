@@ -6,8 +6,7 @@ quote gives way, and becomes null, if a later field of its object is surer of th
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
+from ...frozen import Frozen
 from ...grammar.matcher.events import Mark, events
 from ...grammar.matcher.position import Phase, Position
 from ...text.spelling import spell
@@ -20,7 +19,7 @@ from .spans import Cover, Span, overlap
 from .values import Assessor, Value, may_be_amount
 
 
-class Ledger(NamedTuple):
+class Ledger(Frozen, frozen=True):
     assessor: Assessor
     may_give_way: bool
     evidence: Evidence = Evidence()  # for the value that is open, or yet to begin
@@ -32,7 +31,7 @@ class Ledger(NamedTuple):
 
     def after(self, step: Step, vocabulary: Vocabulary) -> Ledger:
         """A token counts for the first value that it is part of."""
-        (before, text, _), pick, ledger = step.before, step.pick, self
+        before, text, pick, ledger = step.before.position, step.before.text, step.pick, self
         found = [each for each in events(before, step.piece) if each.mark is not Mark.CHOICE]
         if pick is None and not found:
             return self

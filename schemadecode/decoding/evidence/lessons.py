@@ -76,7 +76,7 @@ class Lessons:
         """Each is 0 where the examples have nothing to say."""
         if not self.count:
             return {}
-        own = self._fields.get(name, _Field())
+        own = self._fields.get(name) or _Field()
         rate = (len(own.values) + 0.5) / (max(own.places, self.count) + 1)
         found = {"taught": 1.0, "field rate": rate - 0.5, "field unseen": float(not own.values)}
         if value in (None, [], {}):

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
+from ...frozen import Frozen
 from ...grammar.compiled import Compiled
 from ...grammar.matcher.position import Phase, Position
 from ...schema.graph.containers import Member, ObjectMachine
@@ -15,7 +14,7 @@ from .scorer import hope
 from .values import Value
 
 
-class Policy(NamedTuple):
+class Policy(Frozen, frozen=True):
     allowance: float
     weighs_values: bool
     weighs_keys: bool

@@ -6,8 +6,8 @@ All its numbers are the model's own log-probabilities: after any `logit_bias`, a
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
 
+from ...frozen import Frozen
 from ...grammar.matcher.position import Position
 from ...sampling.row import Pick
 from ..roles import Kind
@@ -15,7 +15,7 @@ from ..rules.spelling import Moment
 from ..tuning import HEAD
 
 
-class Step(NamedTuple):
+class Step(Frozen, frozen=True):
     """A token that was taken."""
 
     before: Moment
@@ -29,7 +29,7 @@ class Step(NamedTuple):
     counted: float = 0.0  # the part of its log-probability that the evidence has already
 
 
-class Evidence(NamedTuple):
+class Evidence(Frozen, frozen=True):
     # The way from the value before to this one.
     path: float = 0.0  # the shares of the sides that were taken at forks
     nothing: float = -math.inf  # the share of all the ways to nothing that were passed over

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from itertools import groupby
-from typing import NamedTuple
 
+from ...frozen import Frozen
 from ..tuning import MOST_PLACES, REACH, STEM
 
 Span = tuple[int, int]
@@ -14,12 +14,12 @@ Span = tuple[int, int]
 _KEY_WORD = re.compile(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+")
 
 
-class Located(NamedTuple):
+class Located(Frozen, frozen=True):
     field: str  # the value's pointer, with `*` for a list's index
     spans: list[Span]  # all its places, in order
 
 
-class Cover(NamedTuple):
+class Cover(Frozen, frozen=True):
     """The parts of a source that values hold."""
 
     bits: int = 0  # one for each character

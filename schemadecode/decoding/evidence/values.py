@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
+from ...frozen import Frozen
 from ...grammar.matcher.position import Frame, Phase, Position
 from ...readings.source import Readings
 from ...schema.graph.containers import Node
@@ -18,7 +19,7 @@ from .scorer import Scorer, group_of, opinion, shipped
 from .spans import Cover, Located, Span
 
 
-class Value(NamedTuple):
+class Value(Frozen, frozen=True):
     """A value that was written, or only proposed."""
 
     value: Any

@@ -12,6 +12,7 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
+from ...frozen import Frozen
 from ...grammar.endings.search import Endings
 from ...grammar.matcher.events import Mark, events
 from ...grammar.matcher.position import Phase, Position
@@ -39,7 +40,7 @@ class Scalar(NamedTuple):
         return self.kind in ("text", "quote")
 
 
-class Container(NamedTuple):
+class Container(Frozen, frozen=True):
     start: int  # in the text
     pointer: str
     comma: int = -1  # before the open item or key, if there is one
@@ -61,7 +62,7 @@ class Repeat(NamedTuple):
     strides: tuple[Stride, ...] = ()
 
 
-class Repetition(NamedTuple):
+class Repetition(Frozen, frozen=True):
     source: SpelledSource
     follows_items: bool = True  # False where the examples show that items may repeat
     goes_back: bool = False  # whether a repeat will be taken back
@@ -110,7 +111,7 @@ class Repetition(NamedTuple):
             strides = _within(at_risk[-1], self._striding(text, position, pick, True), text)
             return self._replace(repeat=Repeat(at_risk[-1], strides))
         if at_risk and lost and pick.rivals:
-            _, raw, token = pick.rivals[0]
+            raw, token = pick.rivals[0].raw, pick.rivals[0].token
             is_tried = lost.get(token, 0.0) > NEVER  # an estimate ends no list
             if is_tried or raw - pick.allowed < NOTHING_NEW:
                 return self._replace(repeat=Repeat(at_risk[-1]))

@@ -7,6 +7,7 @@ import sys
 from typing import NamedTuple
 
 from ...errors import BudgetError, GenerationError
+from ...frozen import Frozen
 from ...grammar.compiled import Compiled
 from ...grammar.endings.shortest import LONGEST
 from ...grammar.matcher.position import Position
@@ -34,7 +35,7 @@ class TokenLimit(NamedTuple):
 NO_LIMIT = TokenLimit(math.inf)
 
 
-class Budget(NamedTuple):
+class Budget(Frozen, frozen=True):
     """With closing on, there is always an ending that completes the document and fits in `left`."""
 
     compiled: Compiled
@@ -72,9 +73,9 @@ class Budget(NamedTuple):
         ending = self.ending_at(position)
         return ending is not None and self.counter.fits(ending, self.left)
 
-    def after(self, position: Position, piece: bytes, following: Position) -> Budget | None:
-        """None if the token may not be taken."""
-        left, rest = self.left - 1, self.ending.removeprefix(piece)
+    def after(self, position: Position, piece: bytes, following: Position, tokens: int = 1) -> Budget | None:
+        """None if the piece may not be taken."""
+        left, rest = self.left - tokens, self.ending.removeprefix(piece)
         if self.is_current and rest != self.ending and (not self.closes or self.counter.fits(rest, left)):
             return self._replace(left=left, ending=rest)
         # Past the limit on depth, only the known ending goes on: parsers refuse deeper documents.

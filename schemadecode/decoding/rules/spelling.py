@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
 
 import numpy as np
 
-from ...grammar.acceptor import Acceptor
+from ...frozen import Frozen
+from ...grammar.guide import Guide
 from ...grammar.matcher.position import Phase, Position
 from ...grammar.quotes.masks import binding, leaves_source
 from ...sampling.row import Pick
@@ -20,7 +20,7 @@ from .respelling import respelled
 _BARE = re.compile(rb"[-0-9][-.0-9]*|true|false")
 
 
-class ForcedText(NamedTuple):
+class ForcedText(Frozen, frozen=True):
     """What has to be written next, whatever the model picks."""
 
     text: bytes
@@ -47,7 +47,7 @@ class ForcedText(NamedTuple):
         )
 
 
-class Moment(NamedTuple):
+class Moment(Frozen, frozen=True):
     """Where a document stands when the model wants a token."""
 
     position: Position
@@ -56,11 +56,11 @@ class Moment(NamedTuple):
 
 
 def hear(
-    moment: Moment, pick: Pick, is_refused: bool, joins: bool, engine: Acceptor, vocabulary: Vocabulary
+    moment: Moment, pick: Pick, is_refused: bool, joins: bool, guide: Guide, vocabulary: Vocabulary
 ) -> tuple[ForcedText | None, Note | None]:
     """`is_refused`: whether a guard refuses the pick. `joins`: whether a bracket gets its quotation mark."""
     position, top, piece = moment.position, pick.unmasked_top, vocabulary.pieces[pick.token]
-    if top is not None and not _could_stand(position, vocabulary.pieces[top], engine):
+    if top is not None and not _could_stand(position, vocabulary.pieces[top], guide):
         forced, note = _meant(moment, vocabulary.pieces[top], pick.wanted)
         note = None if is_close_call(position, pick) else note
     else:
@@ -75,10 +75,10 @@ def as_copied(moment: Moment, piece: bytes) -> ForcedText | None:
     return _forced_text(moment.position, _escape(moment, piece, is_allowed=True))
 
 
-def _could_stand(position: Position, piece: bytes, engine: Acceptor) -> bool:
+def _could_stand(position: Position, piece: bytes, guide: Guide) -> bool:
     if not piece:
         return position.is_complete
-    return engine.peek(position, piece) is not None and not leaves_source(position, piece)
+    return guide.peek(position, piece) is not None and not leaves_source(position, piece)
 
 
 def _joined_opening(position: Position, piece: bytes, vocabulary: Vocabulary) -> ForcedText | None:
@@ -118,7 +118,7 @@ def _meant(moment: Moment, piece: bytes, logprob: float) -> tuple[ForcedText | N
     return forced, _overruling(moment, piece, meaning)
 
 
-def hear_forced(moment: Moment, forced: bytes, top: bytes, pick: Pick, engine: Acceptor) -> Note | None:
+def hear_forced(moment: Moment, forced: bytes, top: bytes, pick: Pick, guide: Guide) -> Note | None:
     """For a token that the model wanted in place of one that the grammar forced."""
     position = moment.position
     if is_close_call(position, pick):
@@ -127,7 +127,7 @@ def hear_forced(moment: Moment, forced: bytes, top: bytes, pick: Pick, engine: A
         top += b"0"  # a space is a token of its own only before a number
     elif (text := respelled(position, top)) and (text.startswith(forced) or forced.startswith(text)):
         return None
-    elif _could_stand(position, top, engine):
+    elif _could_stand(position, top, guide):
         # It would split the text in another way than its tokenizer does only to write another word.
         is_other_word = position.phase is Phase.STRING and forced.startswith(top) and b'"' not in top
         return Note(Reason.OPEN, position.pointer(), len(moment.text)) if is_other_word else None

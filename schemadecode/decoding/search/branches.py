@@ -60,7 +60,8 @@ class Branching(NamedTuple):
             is_copy = bool(cursor.copy and cursor.copy.is_whole)
             if evidence.head < floor or (may_lose and policy.gives_up(evidence, cursor.position, is_copy)):
                 return branch._replace(is_lost=True)
-            is_between = not (may_lose or evidence.position or cursor.position[1:3] == (Phase.VALUE, b""))
+            is_at_value = cursor.position.phase is Phase.VALUE and not cursor.position.owed
+            is_between = not (may_lose or evidence.position or is_at_value)
             if len(trail) > MOST_STEPS or (trail and (is_between or policy.keeps(evidence))):
                 return branch._replace(is_kept=True)
             may_compose = not is_runner_up and wants_to_compose(turn) and self.may_go_back()

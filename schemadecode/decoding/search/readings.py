@@ -30,7 +30,7 @@ class Probe(Question):
 
     def __init__(self, cursor: Cursor, stream: list[int], mask: np.ndarray, watched: list[int]) -> None:
         super().__init__(cursor._replace(stream=stream, forced=None))
-        self.mask, self._watched = mask, np.array(watched, np.int32)
+        self._mask, self._watched = mask, np.array(watched, np.int32)
 
     def row(self) -> Row:
         return Row(watched=self._watched)
@@ -77,7 +77,7 @@ def _writing(base: Cursor, text: bytes, evidence: Evidence, spans: list[Span], c
         cursor = dictated(base._replace(ledger=ledger), text[len(base.text) :])
     except BudgetError:
         return None
-    return cursor and Branch(Turn(cursor), count)
+    return Branch(Turn(cursor), count) if cursor else None
 
 
 def _probe(

@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Generator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
+from ...frozen import Frozen
 from ...grammar.matcher.events import Mark, events
 from ...grammar.matcher.position import Phase
 from ...sampling.row import Pick, Rival
@@ -27,7 +28,7 @@ Asking = Generator[Question, Pick | None, Answer]
 NO_PICK = Pick(-1)
 
 
-class Turn(NamedTuple):
+class Turn(Frozen, frozen=True):
     """A token may end one value and choose what follows it. So its rivals are narrowed choice by choice."""
 
     cursor: Cursor
@@ -137,7 +138,7 @@ def stepped(turn: Turn, is_greedy: bool = False) -> Asking[Turn]:
     return asked(cursor, is_greedy)
 
 
-class Branch(NamedTuple):
+class Branch(Frozen, frozen=True):
     """One way to write the next value."""
 
     turn: Turn  # the latest

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from ...errors import GenerationError
-from ...grammar.acceptor import Acceptor
+from ...frozen import Frozen
 from ...grammar.compiled import Compiled
+from ...grammar.guide import Guide
 from ...grammar.matcher.position import Position
 from ...sampling.penalty import History
 from ...settings.model import Settings
@@ -22,19 +21,20 @@ from ..rules.overruling import Note, Reason
 from ..rules.spelling import ForcedText
 
 
-class Task(NamedTuple):
+class Task(Frozen, frozen=True):
     """What all the cursors of one document share."""
 
     compiled: Compiled
     settings: Settings
     policy: Policy
     assessor: Assessor
+    abridges: bool  # whether the model is spared the punctuation that the grammar forces
 
 
-class Cursor(NamedTuple):
+class Cursor(Frozen, frozen=True):
     task: Task
     position: Position
-    engine: Acceptor  # it has read the whole stream, and is copied before it reads more
+    guide: Guide
     budget: Budget
     history: History
     copy: SourceCopy | None  # with a source
@@ -44,6 +44,7 @@ class Cursor(NamedTuple):
     text: bytes = b""
     notes: tuple[Note, ...] = ()
     unread: tuple[Step, ...] = ()  # the latest steps, until the model has seen the forced ones among them
+    unseen: tuple[int, ...] = ()  # the indices of the punctuation that the model is spared
     forced: ForcedText | None = None
     is_over: bool = False
 

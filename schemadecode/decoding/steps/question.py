@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property
 
 import numpy as np
 
@@ -22,6 +21,8 @@ from ..tuning import FEW, MOST_REFUSALS, NEVER
 from .cursor import Cursor
 from .vetoes import Verdict, judge
 
+_NO_TOKENS, _GREEDY = np.zeros(0, np.int32), Sampling()
+
 
 class Question:
     """It narrows its mask until a pick passes every rule. `cursor` gains the notes on how that went."""
@@ -33,17 +34,19 @@ class Question:
         self._refusals = 0
         self._goes_on = False  # whether the text's end was refused
         self._items: dict[int, float] = {}  # what the tokens that go on with earlier items lose
-        self._lowered = np.zeros(0, np.int32)
+        self._lowered = _NO_TOKENS
+        self._mask: np.ndarray | None = None
 
-    @cached_property
+    @property
     def mask(self) -> np.ndarray:
-        cursor = self.cursor
-        mask = np.empty(4 * cursor.vocabulary.words, np.uint8)
-        try:
-            cursor.engine.fill(mask, mask.ctypes.data)
-        except GenerationError as error:
-            raise cursor.failure(str(error)) from error
-        return self._forcing(cursor.forced, mask) if cursor.forced else mask
+        if self._mask is None:
+            cursor = self.cursor
+            try:
+                mask = cursor.guide.mask()
+            except GenerationError as error:
+                raise cursor.failure(str(error)) from error
+            self._mask = self._forcing(cursor.forced, mask) if cursor.forced else mask
+        return self._mask
 
     def row(self) -> Row:
         cursor, vocabulary, settings = self.cursor, self.cursor.vocabulary, self.cursor.task.settings
@@ -57,7 +60,7 @@ class Question:
             adjustments = lowered(adjustments, phrases | self._items, most)
             self._lowered = adjustments.tokens
             tokens = self._lowered if tokens is None and self._items else tokens
-        sampling = Sampling() if self._is_greedy else settings.sampling
+        sampling = _GREEDY if self._is_greedy else settings.sampling
         return Row(adjustments, sampling, ctrl=settings.penalty.form == "ctrl", watched=tokens)
 
     def screen(self, pick: Pick) -> Verdict | None:
@@ -75,7 +78,7 @@ class Question:
                 self.cursor = self.cursor._replace(repetition=found)
                 verdict = judge(self.cursor, pick)
         if len(self._lowered) and self._is_ended_by_penalty(pick):
-            self.mask, self._goes_on = self.mask & ~self.cursor.vocabulary.quoting, True
+            self._mask, self._goes_on = self.mask & ~self.cursor.vocabulary.quoting, True
             return None
         has_dry = len(self._lowered) and self.cursor.task.settings.penalty.dry_multiplier
         if has_dry and pick.logprob < -NEVER:
@@ -101,10 +104,10 @@ class Question:
             Moment(cursor.position, cursor.text, cursor.copy),
             not cursor.task.policy.weighs_values,
         )
-        forced, note = hear(moment, pick, is_refused, joins, cursor.engine, cursor.vocabulary)
+        forced, note = hear(moment, pick, is_refused, joins, cursor.guide, cursor.vocabulary)
         self.cursor = cursor._replace(notes=(*cursor.notes, note)) if note else cursor
         if forced:
-            self.mask = self._forcing(forced, self.mask)
+            self._mask = self._forcing(forced, self.mask)
         return not forced or holds(self.mask, pick.token)
 
     def _forcing(self, forced: ForcedText, mask: np.ndarray) -> np.ndarray:
@@ -149,7 +152,7 @@ class Question:
         remaining = np.count_nonzero(vocabulary.unpacked(mask))
         may_give_up = cursor.task.settings.on_budget != "error" or reason is Reason.LOOP
         is_lost = not remaining or (may_give_up and self._refusals >= MOST_REFUSALS and remaining > FEW)
-        self.mask = self._to_the_end() if is_lost else mask
+        self._mask = self._to_the_end() if is_lost else mask
 
     def _to_the_end(self) -> np.ndarray:
         """The tokens that start the known ending. With closing on, one of them is sure to be taken."""

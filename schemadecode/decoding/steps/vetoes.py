@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
+from ...frozen import Frozen
 from ...grammar.matcher.position import Position
 from ...sampling.row import Pick
 from ..repetition.members import Repetition, is_demanded
@@ -12,7 +11,7 @@ from ..rules.overruling import Reason
 from .cursor import Cursor
 
 
-class Verdict(NamedTuple):
+class Verdict(Frozen, frozen=True):
     """Where a token leads, as far as the rules have let it."""
 
     position: Position
@@ -27,34 +26,18 @@ class Verdict(NamedTuple):
 
 
 def judge(cursor: Cursor, pick: Pick, is_forced: bool = False) -> Verdict:
-    verdict = Verdict(cursor.position, cursor.budget, cursor.repetition)
-    piece = cursor.vocabulary.pieces[pick.token]
+    position, repetition, piece = cursor.position, cursor.repetition, cursor.vocabulary.pieces[pick.token]
     if not piece:
-        return verdict._replace(refusal=None if cursor.position.is_complete else Reason.SCHEMA)
-    for rule in (_schema, _budget, _repetition):
-        verdict = rule(cursor, piece, None if is_forced else pick, verdict)
-        if verdict.refusal:
-            break
-    return verdict
-
-
-def _schema(cursor: Cursor, piece: bytes, pick: Pick | None, verdict: Verdict) -> Verdict:
-    """Some valid document must go on from the token, which a mask cannot always know."""
-    following = cursor.engine.peek(cursor.position, piece)
-    return verdict._replace(position=following) if following else verdict._replace(refusal=Reason.SCHEMA)
-
-
-def _budget(cursor: Cursor, piece: bytes, pick: Pick | None, verdict: Verdict) -> Verdict:
-    """And one of them must fit the tokens that are left."""
-    budget = cursor.budget.after(cursor.position, piece, verdict.position)
-    return verdict._replace(budget=budget) if budget else verdict._replace(refusal=Reason.BUDGET)
-
-
-def _repetition(cursor: Cursor, piece: bytes, pick: Pick | None, verdict: Verdict) -> Verdict:
-    """It may not keep a text or a list going round, unless the schema demands that."""
-    if cursor.repetition is None:
-        return verdict
-    repetition = cursor.repetition.after(cursor.text, cursor.position, piece, pick, cursor.copy)
-    endings = cursor.task.compiled.endings
-    is_loop = repetition.loop is not None and not is_demanded(cursor.position, verdict.position, endings)
-    return verdict._replace(repetition=repetition, refusal=Reason.LOOP if is_loop else None)
+        return Verdict(position, cursor.budget, repetition, None if position.is_complete else Reason.SCHEMA)
+    # Some valid document must go on from the token, which a mask cannot always know.
+    if not (following := cursor.guide.peek(position, piece)):
+        return Verdict(position, cursor.budget, repetition, Reason.SCHEMA)
+    # One of them must fit the tokens that are left.
+    if not (budget := cursor.budget.after(position, piece, following)):
+        return Verdict(following, cursor.budget, repetition, Reason.BUDGET)
+    # And it may not keep a text or a list going round, unless the schema demands that.
+    if repetition:
+        repetition = repetition.after(cursor.text, position, piece, None if is_forced else pick, cursor.copy)
+        if repetition.loop is not None and not is_demanded(position, following, cursor.task.compiled.endings):
+            return Verdict(following, budget, repetition, Reason.LOOP)
+    return Verdict(following, budget, repetition)

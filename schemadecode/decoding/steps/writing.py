@@ -27,6 +27,8 @@ from ..tuning import MOST_STEPS
 from .cursor import Cursor, Task
 from .vetoes import Verdict, judge
 
+_MARKS = b'"{}[]:,_- \n\t'
+
 
 def first_cursor(
     compiled: Compiled,
@@ -35,14 +37,15 @@ def first_cursor(
     limit: TokenLimit = NO_LIMIT,
     assessor: Assessor | None = None,
     goes_back: bool = False,
+    abridges: bool = False,
 ) -> Cursor:
     """`counted` holds the prompt's tokens that the penalty counts. Raises if no document fits."""
     assessor, policy = assessor or Assessor(Readings("")), Policy.of(compiled, settings)
     source, follows_items = assessor.spelled, not assessor.lessons.repeats_items
     cursor = Cursor(
-        Task(compiled, settings, policy, assessor),
+        Task(compiled, settings, policy, assessor, abridges),
         compiled.start(),
-        compiled.acceptor(exact=True),
+        compiled.guide(),
         Budget.of(compiled, settings, limit),
         History(settings.penalty, counted, compiled.vocabulary.pieces),
         SourceCopy(source) if source.text else None,
@@ -55,7 +58,6 @@ def first_cursor(
 
 def extended(cursor: Cursor, pick: Pick, verdict: Verdict, counted: float = 0.0) -> Cursor:
     """`counted` is the part of the token's log-probability that the evidence has already."""
-    cursor = cursor._replace(engine=cursor.engine.copy())
     step = _step(cursor, pick.token, verdict.position)._replace(pick=pick, is_forced=False, counted=counted)
     if not step.piece:
         return _read(cursor._replace(unread=(*cursor.unread, step), is_over=True))
@@ -64,7 +66,6 @@ def extended(cursor: Cursor, pick: Pick, verdict: Verdict, counted: float = 0.0)
 
 def dictated(cursor: Cursor, text: bytes) -> Cursor | None:
     """With the rest of a number or a string that was chosen for the model. None if it cannot stand."""
-    cursor = cursor._replace(engine=cursor.engine.copy())
     for token in cursor.vocabulary.lexer.tokenize_bytes(text.removesuffix(b'"')):
         verdict = judge(cursor, Pick(token), is_forced=True)
         if not verdict.is_possible or not cursor.budget.left:
@@ -77,11 +78,11 @@ def dictated(cursor: Cursor, text: bytes) -> Cursor | None:
 
 def checked(cursor: Cursor, index: int, pick: Pick) -> Cursor:
     """With what the model thinks of the forced token at an index of the stream."""
-    at = index - cursor.unread[0].at
+    at = next(at for at, step in enumerate(cursor.unread) if step.at == index)
     step, notes = cursor.unread[at]._replace(pick=pick, needs_check=False), cursor.notes
     if pick.unmasked_top is not None:
         top = cursor.vocabulary.pieces[pick.unmasked_top]
-        note = hear_forced(step.before, step.piece, top, pick, cursor.engine)
+        note = hear_forced(step.before, step.piece, top, pick, cursor.guide)
         notes += (note,) if note else ()
     return _read(cursor._replace(unread=(*cursor.unread[:at], step, *cursor.unread[at + 1 :]), notes=notes))
 
@@ -101,10 +102,8 @@ def _read(cursor: Cursor) -> Cursor:
 
 
 def _take(cursor: Cursor, step: Step, verdict: Verdict) -> Cursor:
-    """It moves the cursor's engine on, so that must be a copy of its own."""
     position, following, token, piece = cursor.position, verdict.position, step.token, step.piece
-    if not cursor.engine.advance(token, following):
-        raise cursor.failure(f"the mask engine refused token {token}, which its mask allowed")
+    stream = [*cursor.stream, token]
     history, settings = cursor.history, cursor.task.settings
     if history.matters and (
         settings.penalty.exempt == "none" or is_text(position, following, token, cursor.vocabulary)
@@ -112,11 +111,12 @@ def _take(cursor: Cursor, step: Step, verdict: Verdict) -> Cursor:
         history = history.plus(token)
     cursor = cursor._replace(
         position=following,
+        guide=cursor.guide.after(piece, following, stream),
         budget=verdict.budget,
         history=history,
         copy=cursor.copy and cursor.copy.after_token(position, piece, following),
         repetition=verdict.repetition,
-        stream=[*cursor.stream, token],
+        stream=stream,
         text=cursor.text + piece,
         unread=(*cursor.unread, step),
         forced=cursor.forced and cursor.forced.after(piece),
@@ -137,7 +137,12 @@ def _watched(cursor: Cursor) -> Cursor:
 
 def _run_ahead(cursor: Cursor) -> Cursor:
     """Takes the tokens that the grammar forces, then sees whether the document is over."""
-    for token in cursor.position.remembered("forced", _forced_tokens, cursor):
+    tokens, start = cursor.guide.forced(), len(cursor.stream)
+    while rest := tokens[len(cursor.stream) - start :]:
+        if past := _past_key(cursor, rest):
+            cursor = _abridged(past, len(cursor.stream))
+            continue
+        token = rest[0]
         verdict = judge(cursor, Pick(token), is_forced=True)
         step = _step(cursor, token, verdict.position)
         if verdict.refusal or not cursor.budget.left or not step.piece:
@@ -146,6 +151,7 @@ def _run_ahead(cursor: Cursor) -> Cursor:
         may_be_cut = bool(cursor.copy and cursor.copy.may_be_cut)
         is_doubted = may_be_cut or is_worth_checking(cursor.position, verdict.position, cursor.text)
         cursor = _take(cursor, step._replace(needs_check=is_doubted and not is_meant), verdict)
+        cursor = _abridged(cursor, step.at)
     position, budget = cursor.position, cursor.budget
     could_go_on = any(state is not EMPTY for _, state in position.live)
     if position.is_complete and (not could_go_on or (budget.closes and not budget.left)):
@@ -159,10 +165,40 @@ def _run_ahead(cursor: Cursor) -> Cursor:
     return _read(cursor)
 
 
-def _forced_tokens(position: Position, cursor: Cursor) -> list[int]:
-    """The tokenizer's own split of the text that must come next, short of tokens that could grow."""
-    text, lexer = cursor.engine.forced(), cursor.vocabulary.lexer
-    end = position.feed(text) if text.endswith((b"}", b"]", b'"')) else None
-    if end and end.phase is Phase.DONE:
-        return lexer.tokenize_bytes(text)
-    return lexer.tokenize_partial(text)[0] if text else []
+def _abridged(cursor: Cursor, start: int) -> Cursor:
+    """For the forced tokens from an index on. Those of a value stay, and so do a key's words."""
+    if not cursor.task.abridges or cursor.position.phase in (Phase.STRING, Phase.BARE):
+        return cursor
+    pieces, places = cursor.vocabulary.pieces, range(start, len(cursor.stream))
+    marks = [index for index in places if not pieces[cursor.stream[index]].translate(None, _MARKS)]
+    return cursor._replace(unseen=(*cursor.unseen, *marks))
+
+
+def _past_key(cursor: Cursor, tokens: list[int]) -> Cursor | None:
+    """Takes a forced key and its colon in one step, if only the budget has a say. Most tokens are these."""
+    position, copy, at = cursor.position, cursor.copy, len(cursor.stream)
+    if position.phase is not Phase.KEY_START and position.phase is not Phase.KEY:
+        return None
+    if cursor.forced or (copy and copy.may_be_cut) or is_worth_checking(position, position, cursor.text):
+        return None
+    count, text, following = position.remembered(("key", *tokens), _forced_key, tokens, cursor)
+    is_counted = cursor.history.matters and cursor.task.settings.penalty.exempt == "none"
+    if not following or is_counted or at % MOST_STEPS + count >= MOST_STEPS or count > cursor.budget.left:
+        return None
+    if not (budget := cursor.budget.after(position, text, following, count)):
+        return None
+    stream = cursor.stream + tokens[:count]
+    guide = cursor.guide.after(text, following, stream)
+    return cursor._replace(
+        position=following, guide=guide, budget=budget, stream=stream, text=cursor.text + text
+    )
+
+
+def _forced_key(position: Position, tokens: list[int], cursor: Cursor) -> tuple[int, bytes, Position | None]:
+    """How many of the tokens spell the rest of a declared key, their text, and where that leads."""
+    pieces = [cursor.vocabulary.pieces[token] for token in tokens]
+    count = next((at + 1 for at, piece in enumerate(pieces) if b":" in piece), 0)
+    text = b"".join(pieces[:count])
+    is_key = text.endswith(b'":') and not position.frame.is_open
+    following = cursor.guide.peek(position, text) if is_key else None
+    return count, text, following if following and following.phase is Phase.VALUE else None

@@ -39,6 +39,8 @@ def events_in(position: Position, text: bytes) -> Iterator[Event]:
             if (inside := position.feed(run[0])) is None:
                 return
             position, at = inside, run.end()
+        if position.owed and text.startswith(position.owed, at):  # nor in layout
+            position, at = Position(position.frame, position.phase), at + len(position.owed)
         byte = text[at : at + 1]
         # A number or a literal ends only with what comes after it.
         is_past = not (byte.isalnum() or byte in b"+-.") if text else True

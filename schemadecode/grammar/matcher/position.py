@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, NamedTuple, TypeVar
 
+from ...frozen import Frozen
 from ...schema.graph.containers import Member, Node
 from ...schema.normalise.shapes import scalar
 from ...schema.pointers import child_pointer
@@ -25,8 +26,8 @@ from ...text.witnesses import TooHardError, is_empty
 from .seen import NOTHING_SEEN, Seen
 
 _PLAIN_RUN = re.compile(rb"[ !#-\[\]-\x7f]+")
-_MOST_KNOWN = 2048
-_UNKNOWN = object()
+_ENTRY_BYTES = 512  # an array counts as so many entries
+_UNKNOWN: Any = object()
 _BARE_RUN = re.compile(rb"[-+.0-9A-Za-z]+")
 
 Found = TypeVar("Found")
@@ -47,10 +48,15 @@ class Phase(Enum):
 class Known(dict[Any, Any]):
     """What has been worked out about a graph's positions. A job's rows pass through much the same ones."""
 
+    def __init__(self, most: int) -> None:
+        self._most, self._size = most, 0
+
     def keep(self, key: Any, value: Any) -> Any:
-        if len(self) >= _MOST_KNOWN:
+        if self._size >= self._most:
+            self._size = 0
             self.clear()
         self[key] = value
+        self._size += 1 + getattr(value, "nbytes", 0) // _ENTRY_BYTES
         return value
 
 
@@ -119,7 +125,7 @@ class Frame:
         )
 
 
-class Position(NamedTuple):
+class Position(Frozen, frozen=True):
     frame: Frame
     phase: Phase
     owed: bytes = b""  # layout that must come first
@@ -157,7 +163,11 @@ class Position(NamedTuple):
 
     def feed(self, data: bytes) -> Position | None:
         """None if no document goes on this way. Duplicates are found only once they are whole."""
-        return self.remembered(data, Position._feed, data)
+        known = self.frame.known()
+        found = _UNKNOWN if known is None else known.get((self, data), _UNKNOWN)
+        if found is not _UNKNOWN:
+            return found
+        return self._feed(data) if known is None else known.keep((self, data), self._feed(data))
 
     def remembered(self, key: Hashable, work_out: Callable[..., Found], *arguments: Any) -> Found:
         """`work_out(self, *arguments)`, which must depend on nothing but this position and `key`."""
@@ -206,7 +216,7 @@ class Position(NamedTuple):
         return self if len(live) == len(self.live) else self._replace(live=tuple(live)) if live else None
 
     def _step(self, data: bytes, at: int) -> tuple[Position | None, int]:
-        frame, phase, owed, _, _, _ = self
+        frame, phase, owed = self.frame, self.phase, self.owed
         if owed:
             given = data[at : at + len(owed)]
             return Position(frame, phase, owed[len(given) :]) if owed.startswith(given) else None, at + len(

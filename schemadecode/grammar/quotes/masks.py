@@ -18,20 +18,21 @@ from ...text.vocabulary import Vocabulary
 from ..matcher.position import Phase, Position
 
 
-def narrow(mask: np.ndarray, position: Position, vocabulary: Vocabulary) -> None:
-    """Drops from the engine's packed mask the tokens that would leave the source."""
+def narrowed(mask: np.ndarray, position: Position, vocabulary: Vocabulary) -> np.ndarray:
+    """The engine's packed mask, without the tokens that would leave the source."""
+    if position.phase is Phase.KEY:
+        return mask
+    doubted = []
     if position.phase is Phase.STRING:
         if not any(leaf.quoted for leaf, _ in position.live):
-            return
-        mask &= reduce(
-            or_, [_going_on(state, position.partial, vocabulary) for _, state in binding(position.live)]
-        )
-    elif position.phase is Phase.KEY:
-        return
+            return mask
+        ways = [_going_on(state, position.partial, vocabulary) for _, state in binding(position.live)]
+        mask = mask & reduce(or_, ways)
     elif _may_be_quoted_number(position):
-        for token in vocabulary.listed(mask & ~vocabulary.quoting).tolist():
-            if vocabulary.pieces[token] and not position.feed(vocabulary.pieces[token]):
-                mask[token >> 3] &= 255 ^ 1 << (token & 7)
+        doubted = vocabulary.listed(mask & ~vocabulary.quoting).tolist()
+    dropped = [
+        each for each in doubted if vocabulary.pieces[each] and not position.feed(vocabulary.pieces[each])
+    ]
     # A token may open a quote, and go on into it.
     openings = _openings(vocabulary, position.phase is Phase.STRING)
     starts: dict[bytes, Container[str] | None] = {}
@@ -39,14 +40,11 @@ def narrow(mask: np.ndarray, position: Position, vocabulary: Vocabulary) -> None
         lead, first = openings.parts[token]
         if lead not in starts:
             starts[lead] = _first_characters(position.feed(lead))
-        known = starts[lead]
-        piece = vocabulary.pieces[token]
-        if (
-            (first and known is not None and first not in known)
-            or not position.feed(piece)
-            or leaves_source(position, piece)
-        ):
-            mask[token >> 3] &= 255 ^ 1 << (token & 7)
+        known, piece = starts[lead], vocabulary.pieces[token]
+        is_absent = first and known is not None and first not in known
+        if is_absent or not position.feed(piece) or leaves_source(position, piece):
+            dropped.append(token)
+    return mask & ~vocabulary.packed(dropped) if dropped else mask
 
 
 def binding(live: Sequence[tuple[Any, Regex]]) -> Sequence[tuple[Any, Regex]]:

@@ -1,6 +1,7 @@
 """The paths for CUDA, with stand-ins for the kernel and for graphs. tests/gpu has the real ones."""
 
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from schemadecode.models.transformers.attention.interface import Pool
 from schemadecode.models.transformers.attention.paged import PagedAttention
 from schemadecode.models.transformers.paths import path_for
 from schemadecode.models.transformers.runners import captured
+from schemadecode.scheduling import scheduler
 from tests.interpreter import run_triton_checks
 from tests.models.transformers.test_batching import tokens
 from tests.tiny import make_model
@@ -96,6 +98,16 @@ def test_padded_passes_give_the_same_tokens(model, tokenizer, as_on_a_card):
     twin = make_model(tokenizer)
     assert path_for(twin).name == "captured"
     assert tokens(twin, tokenizer, batch_size=4) == expected
+
+
+def test_halves_give_the_same_tokens(model, tokenizer, as_on_a_card, monkeypatch):
+    expected, overlaps = tokens(model, tokenizer), []
+    as_on_a_card()
+    monkeypatch.setattr(scheduler, "_LEAST_TO_HALVE", 2)
+    monkeypatch.setattr(scheduler.Scheduler, "_choose", lambda self, *given: self._kernel(*given))  # no waits
+    monkeypatch.setattr(scheduler, "ahead_of_later_work", lambda _: overlaps.append(1) or nullcontext())
+    assert tokens(make_model(tokenizer), tokenizer) == expected
+    assert len(overlaps) > 10
 
 
 def test_a_prompt_or_a_forced_run_leaves_the_single_tokens_of_its_pass_their_own_tiles():

@@ -6,7 +6,6 @@ import sys
 import weakref
 from pathlib import Path
 
-import numpy as np
 import pytest
 import torch
 
@@ -43,6 +42,11 @@ def fusable(tokenizer, family="llama", **overrides):
     return model
 
 
+def full_of_nan(size, dtype):
+    """Bytes of all ones are NaN in either precision of the cache."""
+    return torch.full((*size, dtype.itemsize), -1, dtype=torch.int8).view(dtype)[..., 0].numpy()
+
+
 def layers_of(engine):
     return runtime_of(engine).model.paths()["Layers"]
 
@@ -59,11 +63,7 @@ def threads(request, monkeypatch):
 @pytest.mark.slow
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_every_position_has_the_models_own_logits(tokenizer, variant, threads, monkeypatch):
-    monkeypatch.setattr(runner, "_FIRST_BLOCKS", 1)
-    new_cache = runner.FusedRunner._new_cache
-    monkeypatch.setattr(
-        runner.FusedRunner, "_new_cache", lambda *given: np.full_like(new_cache(*given), np.nan)
-    )
+    monkeypatch.setattr(runner, "_new_cache", full_of_nan)
     family, overrides = VARIANTS[variant]
     model = fusable(tokenizer, family, **overrides)
     loaded = TransformersModel(model, tokenizer)

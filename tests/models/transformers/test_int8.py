@@ -1,5 +1,6 @@
 import copy
 from functools import partial
+from itertools import pairwise
 
 import pytest
 import torch
@@ -8,11 +9,12 @@ import transformers
 from schemadecode import Engine, SettingsError
 from schemadecode.engine import runtime_of
 from schemadecode.models.protocol import Feed
+from schemadecode.models.transformers.fused import runner
 from schemadecode.models.transformers.loading import load_model
 from schemadecode.models.transformers.products import int8, integers
 from schemadecode.models.transformers.products.int8 import Int8Product, int8_packing
 from schemadecode.models.transformers.products.integers import KERNELS, exact_kernels, largest_weight
-from tests.models.transformers.test_fused import fusable
+from tests.models.transformers.test_fused import VARIANTS, full_of_nan, fusable
 from tests.samples import PARCEL, parse_valid
 from tests.tiny import make_model
 
@@ -64,7 +66,7 @@ def saturating(weight):
     """As an x86 processor without VNNI multiplies."""
 
     def product(rows):
-        pairs = (rows[:, None, :] * weight).unflatten(2, (-1, 2)).sum(3)
+        pairs = (rows[:, None, :].float() * weight).unflatten(2, (-1, 2)).sum(3)
         return pairs.clamp(-(2**15), 2**15 - 1).sum(2)
 
     return product
@@ -83,7 +85,7 @@ def test_a_kernel_that_would_saturate_is_never_taken(instructions, has, largest,
     monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: instructions)
     monkeypatch.setattr(integers, "capabilities", lambda: has)
     monkeypatch.setattr(integers, "_TRIAL_SIZE", (8, 320))
-    monkeypatch.setitem(KERNELS, "saturating", saturating)
+    monkeypatch.setitem(KERNELS, "saturating", partial(integers._rescaled, saturating))
     assert largest_weight() == largest
     assert ("saturating" in exact_kernels(largest)) == (largest == 64)
     assert ("7 bits" in int8.int8_packing.__wrapped__().path.reason) == (largest == 64)
@@ -93,6 +95,23 @@ def logits_of(loaded):
     tokens = list(range(20, 60))
     with torch.inference_mode():
         return loaded.runner(64).forward([Feed(0, tokens, 0, 40, [0, 1, 2], (39,))]).float()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("variant", ["no groups", "groups of 5", "qwen3"])
+def test_logits_do_not_depend_on_how_passes_are_cut_or_on_unwritten_slots(tokenizer, variant, monkeypatch):
+    monkeypatch.setattr(runner, "_new_cache", full_of_nan)
+    family, overrides = VARIANTS[variant]
+    model, tokens, blocks = fusable(tokenizer, family, **overrides), list(range(20, 97)), [3, 1, 4, 0, 2]
+    loaded = runtime_of(Engine((model, tokenizer), dtype="int8")).model
+
+    def in_passes(*cuts):
+        running = loaded.runner(80)
+        feeds = [Feed(0, tokens, *span, blocks, tuple(range(*span))) for span in pairwise([0, *cuts, 77])]
+        return torch.cat([running.forward([feed]) for feed in feeds])
+
+    assert torch.equal(in_passes(), in_passes(1, 2, 3, 15, 16, 33, 34, 71))
+    assert error_of(in_passes(), model(torch.tensor([tokens])).logits[0].detach()) < 0.25
 
 
 @pytest.mark.slow

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
-from numba import prange
 
 from ....sampling import simd
-from ....sampling.simd import LANES, LOG2_E, helper, kernel, parallel_kernel, share
-from ....sampling.threads import Threaded
+from ....sampling.simd import LANES, LOG2_E, helper, share
+from ....sampling.threads import Threaded, in_parts
 
 Array = np.ndarray
 
@@ -25,7 +25,7 @@ def normalise(values: Array, start: int, gain: Array, epsilon: float, out: Array
         simd.store(out, start + at, simd.load(values, start + at) * scale * simd.load(gain, at))
 
 
-@kernel
+@helper
 def _add_and_norm(
     part: int, parts: int, stream: Array, change: Array, gain: Array, epsilon: float, out: Array
 ) -> None:
@@ -37,15 +37,12 @@ def _add_and_norm(
         normalise(stream, token * width, gain, epsilon, out)
 
 
-@parallel_kernel
-def _add_and_norm_all(
-    parts: int, stream: Array, change: Array, gain: Array, epsilon: float, out: Array
-) -> None:
-    for part in prange(parts):
-        _add_and_norm(np.intp(part), parts, stream, change, gain, epsilon, out)
+@Threaded
+def add_and_norm(team: int, parts: int, *arguments: Any) -> None:
+    in_parts(_add_and_norm, team, parts, arguments)
 
 
-@kernel
+@helper
 def _swiglu(part: int, parts: int, both: Array, out: Array) -> None:
     """silu(gate) * up, where a row of `both` is the gate and then the up projection."""
     width = out.shape[1]
@@ -59,11 +56,6 @@ def _swiglu(part: int, parts: int, both: Array, out: Array) -> None:
             simd.store(out, token * width + at, gate * sigmoid * up)
 
 
-@parallel_kernel
-def _swiglu_all(parts: int, both: Array, out: Array) -> None:
-    for part in prange(parts):
-        _swiglu(np.intp(part), parts, both, out)
-
-
-add_and_norm = Threaded(_add_and_norm, _add_and_norm_all)
-swiglu = Threaded(_swiglu, _swiglu_all)
+@Threaded
+def swiglu(team: int, parts: int, *arguments: Any) -> None:
+    in_parts(_swiglu, team, parts, arguments)

@@ -13,6 +13,7 @@ from ..attention.interface import UnsupportedModelError
 from ..copies import private_copy
 from ..facts import has_hooks
 from ..products.floats import Packing, Product, matrix_of
+from ..products.outer import HAS_HALF_PRODUCTS
 from . import attention_kernels, layer_kernels
 
 # The families whose layers are those of `Network`, by the start of their classes' names.
@@ -80,7 +81,10 @@ class Network:
         self.layers = [self._layer(layer) for layer in body.layers[: config.num_hidden_layers]]
         self._last_gain, self._head = _gain(body.norm), self._joined(module.lm_head)
         self._width = module.lm_head.out_features
-        self.token_bytes = 2 * len(self.layers) * self.key_heads * self.dim * torch.float32.itemsize
+        self.cached_as = (
+            torch.int16 if HAS_HALF_PRODUCTS and not packing.dtype else torch.float32
+        )  # bfloat16, beside int8
+        self.token_bytes = 2 * len(self.layers) * self.key_heads * self.dim * self.cached_as.itemsize
 
     def __call__(self, batch: Batch, caches: list[np.ndarray]) -> torch.Tensor:
         stream = self._embeddings.index_select(0, torch.from_numpy(batch.ids)).float()
@@ -154,7 +158,8 @@ class Network:
 
     def _joined(self, *layers: Any) -> Product:
         """One float32 product that gives the outputs of all, side by side."""
-        weight = torch.cat([layer.weight.detach() for layer in layers])
+        weights = [layer.weight.detach() for layer in layers]
+        weight = torch.cat(weights) if len(layers) > 1 else weights[0]
         bias = None if layers[0].bias is None else torch.cat([layer.bias.detach() for layer in layers])
         assert self._packing.pack
         product, dtype = self._packing.pack(weight, bias), self._packing.dtype or torch.float32

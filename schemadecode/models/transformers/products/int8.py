@@ -46,21 +46,18 @@ class Int8Product:
         pieces = [self._rounded(piece, largest) for piece in weight.split(_PIECE)]
         levels, steps = (torch.cat(each) for each in zip(*pieces, strict=True))
         biases = torch.zeros_like(steps) if bias is None else bias.float()
-        self._columns = torch.stack([steps, levels.sum(1, dtype=torch.int32).float(), biases]).numpy()
-        self._multiply = pack(levels)
+        columns = torch.stack([steps, levels.sum(1, dtype=torch.int32).float(), biases])
+        self._multiply = pack(levels, columns.numpy())
 
     def __call__(self, rows: torch.Tensor) -> torch.Tensor:
         values = (pad(rows, (0, self._padding)) if self._padding else rows).numpy()
-        levels, ranges = np.empty_like(values), np.empty((len(values), 2), np.float32)
+        levels, ranges = np.empty(values.shape, np.uint8), np.empty((len(values), 2), np.float32)
         int8_kernels.quantise(parts_for(values), values, self._factors, levels, ranges)
-        result = self._multiply(torch.from_numpy(levels))
-        products = result.numpy()
-        int8_kernels.rescale(parts_for(products), products, ranges, self._columns)
-        return result
+        return self._multiply(levels, ranges)
 
     def _rounded(self, weight: torch.Tensor, largest: int) -> tuple[torch.Tensor, torch.Tensor]:
         values = pad(weight.float(), (0, self._padding)).contiguous()
         mixed = torch.empty_like(values)
-        int8_kernels.mix(values.numpy(), self._factors, mixed.numpy())
+        int8_kernels.mix(len(values), values.numpy(), self._factors, mixed.numpy())
         steps = mixed.abs().amax(1).clamp(min=1e-30) / largest
         return mixed.div_(steps[:, None]).round_().to(torch.int8), steps

@@ -23,6 +23,7 @@ class CapturedRunner(PackedRunner):
 
     def __init__(self, module: Any, cache_tokens: int) -> None:
         super().__init__(module, cache_tokens, PagedAttention)
+        self.traits = self.traits._replace(is_queued=True)
 
     def _run(self, feeds: Sequence[Feed], copies: np.ndarray) -> torch.Tensor:
         pool = self.pool
