@@ -125,7 +125,7 @@ def main() -> None:
     parser.add_argument("path", type=Path)
     parser.add_argument("schema", type=Path)
     parser.add_argument("--model", default=DEFAULT_MODEL)
-    parser.add_argument("--from-config", nargs="?", const="1B", choices=from_config.SHAPES)
+    parser.add_argument("--from-config", nargs="?", const="1B", choices=["135M", "1B", "8B"])
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     parser.add_argument("--dtype", default="float32")
     parser.add_argument("--rows", type=int, default=192)

@@ -1,24 +1,14 @@
-"""How the cost of reading a PDF, and of correcting a row, grows with the job.
-
-    python eval/bench_review.py pdf     a PDF of 500 pages, over one of 50
-    python eval/bench_review.py page    an edit and a move in a page of 10,000 rows, over one of 100
-
-`page` needs chromium and chromedriver.
-"""
+"""An edit and a move in a review page of 10,000 rows, over one of 100. It needs chromium and chromedriver."""
 
 import argparse
-import io
 import json
 import shutil
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
-from reportlab.pdfgen.canvas import Canvas
 from selenium import webdriver
 
-from schemadecode.batch.documents.converter import Converter
 from schemadecode.batch.review.page import render
 from schemadecode.batch.review.views import row_view
 
@@ -35,26 +25,6 @@ for (let turn = 0; turn < 9; turn++) {
 }
 return times.sort((first, second) => first - second)[4];
 """
-
-
-def pdf(scale: float) -> dict[str, Any]:
-    def seconds(pages: int, turn: int) -> float:
-        canvas = Canvas(file := io.BytesIO())
-        for page in range(pages):
-            for line in range(45):
-                canvas.drawString(
-                    50, 780 - 16 * line, f"Crate {turn}-{page}-{line} came in late, and cost 1,234.50 in all."
-                )
-            canvas.showPage()
-        canvas.save()
-        started = time.perf_counter()
-        converter.convert("pdf", file.getvalue())
-        return time.perf_counter() - started
-
-    converter = Converter()
-    seconds(1, 0)
-    small, large = (min(seconds(int(scale * pages), turn) for turn in range(3)) for pages in (50, 500))
-    return {"seconds": [round(small, 3), round(large, 3)], "ratio": round(large / small, 1)}
 
 
 def page(scale: float) -> dict[str, Any]:
@@ -89,12 +59,8 @@ def page(scale: float) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parts = {"pdf": pdf, "page": page}
-    parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--scale", type=float, default=1.0, help="of the sizes")
-    given = parser.parse_args()
-    for name in given.parts:
-        print(json.dumps({"part": name} | parts[name](given.scale)))
+    print(json.dumps(page(parser.parse_args().scale)))
 
 
 if __name__ == "__main__":

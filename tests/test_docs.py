@@ -74,6 +74,13 @@ def test_the_invoices(scratch):
     assert (str(second.issued), str(second.total)) == ("2024-03-03", "3480.75")
 
 
+@pytest.mark.slow
+def test_the_statement(scratch):
+    row = runpy.run_path("examples/extract_statement.py")["row"]
+    assert (row["status"], row["value"]["account_number"]) == ("complete", "55120931")
+    assert len(row["value"]["transactions"]) == 1000
+
+
 def test_links_lead_somewhere():
     links = [
         (page, link)

@@ -54,8 +54,8 @@ def inputs(tmp_path, monkeypatch):
         ("defusedxml", "tables", f"extract in.xlsx {JOB}"),
         ("pypdfium2", "documents", f"extract in.pdf {JOB}"),
         ("docx", "documents", f"extract in.docx {JOB}"),
-        ("bs4", "documents", f"extract in.html {JOB}"),
-        ("inscriptis", "documents", f"extract in.eml {JOB}"),
+        ("selectolax", "documents", f"extract in.html {JOB}"),
+        ("w3lib", "documents", f"extract in.eml {JOB}"),
         ("outlines_core", "fsm", f"extract in.jsonl --backend fsm {JOB}"),
         ("ray", "ray", f"extract in.jsonl --workers 2 {JOB}"),
         ("uvicorn", "server", f"serve {MODEL}"),
@@ -104,7 +104,7 @@ def test_a_missing_reader_costs_no_finished_row(hide, engine, again):
     job = {"schema": SCHEMA, "model": engine, "output": "out.jsonl", "progress": False}
     assert extract("in.html", **job).complete == 1
     saved = Path("out.jsonl").read_bytes()
-    hide("inscriptis")
+    hide("w3lib")
     with pytest.raises(SettingsError, match="the extra `documents`"):
         extract("in.html", **job, **{again: True})
     assert Path("out.jsonl").read_bytes() == saved

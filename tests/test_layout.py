@@ -13,9 +13,10 @@ import schemadecode
 PACKAGE = Path(schemadecode.__file__).parent
 # From the bottom. A module may import from its own part and from those before it.
 PARTS = [
-    *("errors", "settings", "storage", "devices"),
+    *("errors", "frozen", "settings", "storage", "devices"),
     *(
         "text",
+        "documents",
         "readings",
         "schema",
         "calibration",

@@ -30,6 +30,7 @@ from .output.writer import Output, check_same_job
 from .readers.documents import Reading
 from .readers.feed import Feed
 from .readers.objects import Objects
+from .readers.opening import Opening
 from .readers.records import Input
 from .summary import Results, Summary, with_results
 from .task import Examples, PathLike, loaded_unless_named, make_task, model_for, task_identity, template_for
@@ -51,7 +52,7 @@ def extract(
     format: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
-    on_long: str = "error",
+    on_long: str | None = None,
     chunk_tokens: int | None = None,
     retry_failed: bool = False,
     overwrite: bool = False,
@@ -69,7 +70,7 @@ def extract(
     Rows are saved in `output` as JSON lines, and the same call again resumes the job. The further keywords
     are those of `generate_json`. A `model` that `fit` wrote brings its schema and settings.
     `workers` or `ray_address` runs it on Ray. A document that is too long
-    is an error row, unless `on_long` is "chunk" or "truncate". `chunk_tokens` splits at a size of your own.
+    is read in pieces, unless `on_long` is "error" or "truncate". `chunk_tokens` splits at a size of your own.
 
         extract("reviews.csv", schema="review.json", output="records.jsonl")
         extract(frame, schema=Review, keep=["shop"]).to_pandas()
@@ -104,26 +105,30 @@ def extract(
         _check_target(target, own_files, paths)
         stack.enter_context(storage.locked(target))
         source = open_input(input, paths, reading, scratch, [target, *own_files])
-        feed = Feed(reading, source)
+        has_promise = task.request.settings.max_error is not None
+        feed = Feed(reading, source, has_promise)
         model = loaded_unless_named(model, device, dtype)
         job = task_identity(task, model, dtype) | {"rows": len(feed), "input": feed.digest}
         job |= {"keep": list(reading.keep)} if reading.keep else {}
         documents = task.request.check().documents
         header = describe_job(job, documents, [] if _is_piped(paths) else paths, reading, target)
-        saved = Output(target, len(feed), task.request.settings.max_error is not None)
+        saved = Output(target, len(feed), has_promise)
         header |= {"defaults": defaults, "revision": earlier.get("revision")}
         if is_resumed:
             if "rows_version" in (earlier := check_same_job(target, header)):
                 migration.rewrite(target, earlier, migration.mended(target, earlier, reading, source))
             saved.resume(header, feed.entries(), retry_failed, rerun_changed)
         resumed = sum(map(saved.has, range(len(feed))))
-        left, todo = len(feed) - resumed, feed.documents(saved.has)
+        opening = stack.enter_context(
+            closing(Opening(feed.waiting(saved.has)))
+        )  # it reads as the model loads
+        left, todo = len(feed) - resumed, feed.documents(opening)
         rows: Iterator[dict[str, Any]] = iter(())
         if left:
             header["revision"] = header["revision"] or hub_commit(model)
         arguments = task, model, device, dtype, header["revision"]
         if left and on_ray:
-            running = ray_jobs.rows(todo, left, arguments, workers, ray_address)
+            running = ray_jobs.rows(filter(None, todo), left, arguments, workers, ray_address)
             rows = stack.enter_context(closing(running))
         elif left:
             rows = Worker(*arguments).rows(todo)
@@ -137,7 +142,7 @@ def extract(
     counts: dict[str, Any] = {each.name: saved.counts[each.name] for each in fields(Summary)}
     counts |= {"rows": len(feed), "resumed": resumed, "seconds": time.monotonic() - started}
     summary = Summary(**counts)
-    return with_results(summary, Results(finished, header["keys"], header["types"], feed.preview, index))
+    return with_results(summary, Results(finished, header, feed.preview, index))
 
 
 def _names(keep: Any) -> tuple[str, ...]:

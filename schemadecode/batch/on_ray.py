@@ -16,7 +16,7 @@ from ..settings.checks import Count, check
 from ..settings.extras import require
 
 if TYPE_CHECKING:  # the process that counts starts imports this module, and has no use for torch
-    from .readers.documents import Document
+    from .readers.entries import Document
     from .worker import Worker
 
 # The driver holds one wave of the input at a time. A worker's chunk is what its death costs.

@@ -9,24 +9,23 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from .output.tables import Table, saved_rows
-from .readers.documents import Document
+from .output.tables import Table, saved_rows, table_of
+from .readers.entries import Document
 from .review.page import notebook_view
 
 
 @dataclass(frozen=True)
 class Results:
     rows: Path | list[dict[str, Any]]  # the output, or the rows of a job that has none
-    keys: list[str]  # that the schema declares
-    types: dict[str, str]
+    header: dict[str, Any]  # the content of the job's file
     preview: list[Document]  # the first documents
     index: Any  # of an input from pandas
 
     def read(self) -> Iterator[dict[str, Any]]:
         return saved_rows(self.rows) if isinstance(self.rows, Path) else map(copy.deepcopy, self.rows)
 
-    def table(self) -> Table:
-        return Table(self.read, self.keys, self.types)
+    def table(self, explode: str | None) -> Table:
+        return table_of(self.read, self.header, explode)
 
 
 class _WithResults:
@@ -48,6 +47,8 @@ class Summary(_WithResults):
     errors: int
     # Rows that have such a note.
     ambiguous: int
+    unread: int
+    missed: int
     drafts: int
     loops: int
     overruled: int
@@ -64,14 +65,14 @@ class Summary(_WithResults):
         """The output's rows, in the input's order. Each has its record in `value`."""
         return list(self._found().read())
 
-    def to_arrow(self) -> Any:
+    def to_arrow(self, explode: str | None = None) -> Any:
         """The table that `convert` writes, as a `pyarrow.Table`."""
-        return self._found().table().to_arrow()
+        return self._found().table(explode).to_arrow()
 
-    def to_pandas(self) -> Any:
-        """The same table as a pandas `DataFrame`. An input from pandas lends it its index."""
-        frame, index = self._found().table().to_pandas(), self._found().index
-        return frame if index is None else frame.set_axis(index)
+    def to_pandas(self, explode: str | None = None) -> Any:
+        """The same table as a pandas `DataFrame`. Unless exploded, it has the index of a pandas input."""
+        frame, index = self._found().table(explode).to_pandas(), self._found().index
+        return frame if index is None or explode is not None else frame.set_axis(index)
 
     def _repr_html_(self) -> str | None:
         if not hasattr(self, "_results"):

@@ -47,7 +47,7 @@ def make_task(
     keywords = keywords | {"examples": examples}
     if isinstance(examples, str | os.PathLike):
         keywords["examples"] = examples_in(Path(examples), reading) if examples else None
-    chunking = Chunking(keywords.pop("on_long", "error"), keywords.pop("chunk_tokens", None))
+    chunking = Chunking(keywords.pop("on_long", None), keywords.pop("chunk_tokens", None))
     request = parse_request(schema, keywords, fitted, defaults)
     if chunking.is_on and request.settings.source is not None:
         raise SettingsError(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import sys
 import warnings
@@ -11,12 +12,13 @@ from typing import Annotated, Any
 import typer
 
 from ..errors import SchemaDecodeError
-from . import doctor, evaluations, fitting, generating, review, schemas, serving
+from . import doctor, evaluations, fitting, generating, reading, review, schemas, serving
 from .options import APP_SETTINGS, BAD_INPUT
 
 app = typer.Typer(**APP_SETTINGS)
 app.command()(generating.generate)
 app.command()(generating.extract)
+app.command()(reading.read)
 app.command()(fitting.fit)
 app.command()(generating.convert)
 app.command()(review.review)
@@ -61,3 +63,12 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(BAD_INPUT)
     finally:
         log.removeHandler(handler)
+
+
+def run() -> None:
+    """As a process of its own. Each full collection would walk half a million objects of the libraries."""
+    gc.set_threshold(100_000)
+    try:
+        main()
+    finally:
+        gc.freeze()  # spares the one at exit

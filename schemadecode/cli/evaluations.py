@@ -177,6 +177,10 @@ def explain(
     print_table(step_rows(found["cases"]))
     print()
     print_table(found["values"])
+    for mapping in found["mappings"]:
+        rows, place = mapping["rows"], mapping["list"] or "the root"
+        print(f"\n{rows:,} rows are copied to {place}. The model agrees on {mapping['agreement']:.0%}.")
+        print_table([{"field": key, "from": source} for key, source in mapping["fields"].items()])
 
 
 @app.command()

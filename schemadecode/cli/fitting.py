@@ -25,6 +25,7 @@ def fit(
     train: Annotated[
         bool, Option(help="Without training, it chooses worked examples and calibrates.")
     ] = True,
+    abridge: Annotated[bool, Option(help="Spare the model the punctuation that the grammar forces.")] = True,
     max_minutes: Annotated[float | None, Option(help="Train less, to end in about this time.")] = None,
     seed: Annotated[int, Option(help="On a CPU, the same one gives the same folder.")] = 0,
     device: options.Device = None,

@@ -75,7 +75,9 @@ def extract(
     model: options.JobModel = None,
     id_field: Annotated[str | None, Option(help="[default: id, or else the row's number]")] = None,
     keep: Annotated[list[str] | None, Option(metavar="COLUMNS", help="Copy these to the output.")] = None,
-    retry_failed: Annotated[bool, Option("--retry-failed", help="Run the error rows again.")] = False,
+    retry_failed: Annotated[
+        bool, Option("--retry-failed", help="Run error rows, and unread parts, again.")
+    ] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Start again instead of resuming.")] = False,
     rerun_changed: Annotated[
         bool, Option("--rerun-changed", help="Run changed rows again, and drop those that have gone.")
@@ -108,6 +110,8 @@ def extract(
             summary.ambiguous,
             "have a number or a date that can be read in two ways; see `ambiguous`, and set --locale",
         ),
+        (summary.missed, "have lines that look like items, and that no item covers; see `missed`"),
+        (summary.unread, "have a part that the model did not see; see `unread`"),
         (summary.closed, "ran out of budget; see `closed`, and raise --max-tokens"),
         (summary.loops, "had a loop broken; see `loops`"),
         (summary.overruled, "have a value in which the schema overruled the model; see `overruled`"),
@@ -137,11 +141,12 @@ def convert(
     output: Annotated[Path, Argument(help="The JSONL file that `extract` wrote.")],
     table: Annotated[Path, Argument(help="A .csv or .parquet file to write.")],
     corrections: Annotated[Path | None, Option(help="A file that the review page saved.")] = None,
+    explode: Annotated[str | None, Option(metavar="LIST", help="A line for each item of this list.")] = None,
 ) -> None:
     """Turn a job's output into a table."""
     from ..batch.output.tables import convert as write_table
 
-    _tell(f"{write_table(output, table, corrections=corrections):,} rows in {table}")
+    _tell(f"{write_table(output, table, corrections=corrections, explode=explode):,} rows in {table}")
 
 
 def calibrate(

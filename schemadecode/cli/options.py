@@ -53,7 +53,7 @@ FILES = {
 JOB = {
     "on_long": (
         str,
-        Option(help="For a document that is too long: error, chunk or truncate.  [default: error]"),
+        Option(help="For a document that is too long: chunk, error or truncate.  [default: chunk]"),
     ),
     "chunk_tokens": (int, Option(help="Split each document into pieces of this many tokens.")),
     "batch_size": (int, Option(help=f"Documents at a time.  [default: {DEFAULT_BATCH_SIZE}]")),

@@ -10,6 +10,12 @@ from typing import Any
 import torch
 from typing_extensions import Unpack
 
+from ..batch.asking import Asker
+from ..batch.lists.copying import Copied, Copying
+from ..batch.lists.finding.lines import lines_in
+from ..batch.lists.questions import derived
+from ..batch.lists.shapes import inlined, listings_in
+from ..batch.readers.entries import Document
 from ..decoding.protocol import Decoder
 from ..decoding.result import Result
 from ..decoding.roles import is_text, role
@@ -19,16 +25,17 @@ from ..grammar.matcher.position import Position
 from ..integrations.follower import phase_of
 from ..models.prompts import Prompt
 from ..requests.identity import settings_identity
-from ..requests.request import parse_request
+from ..requests.request import Request, parse_request
 from ..sampling.reference import score
 from ..sampling.step import pack_rows
+from ..scheduling.runtime import Runtime
 from ..settings.defaults import DEFAULT_MODEL
 from ..settings.keywords import Keywords
 from ..text.vocabulary import Vocabulary
 from .report.reports import PathLike, Report, Row, check_report, make_report
 from .watching import Watched
 
-_CANDIDATES = 8
+_CANDIDATES, _MOST_ROWS = 8, 10
 
 
 def explain(
@@ -47,6 +54,11 @@ def explain(
     request.check()
     watched = Watched(runtime_of(model, device, dtype))
     runtime = watched.runtime
+    copied = _copied(runtime, request, prompt)
+    mappings = [each for own in copied for each in own.mappings]
+    if sum(each["rows"] for each in mappings) > _MOST_ROWS:  # a job's model would read only some
+        request = derived(request.but(grounded=None), copied[0].listing.row_schema)
+        prompt = copied[0].sample.text
     prepared = runtime.prepare(request.but(confidence=True))
     sequence = runtime.sequence(prepared, prompt)
     probabilities: dict[int, torch.Tensor] = {}  # by the hash of the stream
@@ -70,9 +82,18 @@ def explain(
         "loops": list(result.loops),
         "text": result.text,
     }
-    return make_report(
-        report, "explain", stored, [summary], steps, values=_evidence(phase_of(sequence.decoder), result)
-    )
+    values = _evidence(phase_of(sequence.decoder), result)
+    return make_report(report, "explain", stored, [summary], steps, values=values, mappings=mappings)
+
+
+def _copied(runtime: Runtime, request: Request, prompt: Prompt) -> list[Copied]:
+    """The lists that a job would copy from this text."""
+    listings = listings_in(inlined(request.flat))
+    if not isinstance(prompt, str) or not listings or request.fitted:
+        return []
+    asker = Asker(runtime, Document(0, 1, None, prompt))
+    copying = Copying(runtime, request.but(grounded=request.settings.grounded or None), listings)
+    return asker.now(copying.copied(asker, lines_in(prompt))).lists
 
 
 def _evidence(search: Decoder, result: Result) -> list[Row]:

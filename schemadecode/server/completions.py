@@ -16,6 +16,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.types import Message, Receive, Scope, Send
 
+from ..documents.pool import Pool
 from ..errors import DeadlineError
 from ..scheduling.runtime import Runtime
 from .config import Config
@@ -47,7 +48,7 @@ class Completions:
 
     def __init__(self, runtime: Runtime, config: Config, metrics: Metrics) -> None:
         self._runtime, self._config, self._metrics = runtime, config, metrics
-        self._active = 0
+        self._active, self._readers = 0, Pool()
         # Threads start on demand. With one for each request, no slow schema keeps another waiting.
         self._planners = ThreadPoolExecutor(config.max_requests, "schemadecode-plan")
         metrics.active.set_function(lambda: self._active)
@@ -61,7 +62,13 @@ class Completions:
                 # A thread cannot be stopped, so the request keeps its place even if its client has left.
                 request, shaped = await self._in_thread(_parsed, body, is_response)
                 plan = await self._in_thread(
-                    plan_for, request, self._runtime, self._config, started, timeout=request.timeout
+                    plan_for,
+                    request,
+                    self._runtime,
+                    self._config,
+                    self._readers,
+                    started,
+                    timeout=request.timeout,
                 )
                 replying = self._reply(plan, shaped, started, scope, receive, partial(_send_promptly, send))
                 status = await _while_connected(replying, receive)
@@ -75,7 +82,12 @@ class Completions:
 
     async def _read(self, request: Request) -> bytes:
         limit = self._config.max_body_bytes
-        too_large = ApiError(f"the body is over the limit of {limit:,} bytes", None, "body_too_large", 413)
+        too_large = ApiError(
+            f"the body is over the limit of {limit:,} bytes, which --max-body-bytes sets",
+            None,
+            "body_too_large",
+            413,
+        )
         if int(request.headers.get("content-length", 0)) > limit:
             raise too_large
         body = bytearray()

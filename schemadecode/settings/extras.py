@@ -8,9 +8,10 @@ from ..errors import SettingsError
 
 # As they are imported.
 EXTRAS = {
-    "documents": ("pypdfium2", "docx", "bs4", "inscriptis"),
+    "documents": ("pypdfium2", "docx", "mammoth", "selectolax", "tinycss2", "w3lib", "spellchecker", "PIL"),
     "fit": ("peft",),
     "fsm": ("outlines_core", "interegular"),
+    "ocr": ("rapidocr", "onnxruntime"),
     "ray": ("ray",),
     "reports": ("matplotlib",),
     "server": ("starlette", "uvicorn", "prometheus_client"),

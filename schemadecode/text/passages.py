@@ -15,7 +15,7 @@ from itertools import islice
 import regex
 
 from . import charsets
-from .regex import ANYTHING, CHARACTER, NOTHING, Regex, both, repeat
+from .regex import ANYTHING, CHARACTER, NOTHING, Regex, both, repeat, serials
 
 # These scripts put no space between words, or join particles on, so each character stands for a word.
 _UNSPACED = r"\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
@@ -30,6 +30,7 @@ _SPACE = regex.compile(r"\s+")
 
 BREAK = "\uffff"  # between the texts of a source that has several. No passage crosses it
 _ENOUGH_PLACES = 16
+_ANYTHING = (ANYTHING,)
 
 _Node = tuple[int, Regex]  # an offset in the source, and what a field's own language still allows
 
@@ -83,6 +84,15 @@ class Passages:
             return [(character, place + 1)]
         line_break = [("\n", end)] * ("\n" in self.source[place:end])
         return [(" ", end), *line_break, (character, place + 1)]
+
+    def past(self, places: list[int], text: str) -> list[int]:
+        """Where a text leads from some offsets."""
+        if BREAK not in text and not _SPACE.search(text):
+            return [place + len(text) for place in places if self.source.startswith(text, place)]
+        for character in text:
+            ways = (to for place in places for each, to in self.moves(place) if each == character)
+            places = list(dict.fromkeys(ways))
+        return places
 
     def spans(self, value: str) -> list[tuple[int, int]]:
         """Every place at which a value stands as whole words. The list is shared: do not change it."""
@@ -187,41 +197,46 @@ def _unbounded(language: Regex) -> Regex:
 class Passage(Regex):
     """Part of the way through a passage, at any of `places`. It can always be finished."""
 
-    def __init__(self, passages: Passages, places: list[int], language: Regex, shortest_rest: str) -> None:
-        super().__init__("both", (ANYTHING,), None)
-        self.passages, self.places, self.language = passages, places, language
-        self.nullable, self.shortest = not shortest_rest, len(shortest_rest)
-        self.memo["shortest"] = shortest_rest
-        self._following: dict[str, Regex] = {}
+    __slots__ = ("_moves", "language", "passages", "places")
 
-    @cached_property
-    def _moves(self) -> dict[str, list[int]]:
-        found: dict[str, dict[int, None]] = {}
-        for place in self.places:
-            for character, to in self.passages.moves(place):
-                found.setdefault(character, {})[to] = None
-        return {character: list(places) for character, places in found.items()}
+    def __init__(self, passages: Passages, places: list[int], language: Regex, shortest_rest: str) -> None:
+        # Without the work that a `Regex` does on its parts, since every token of a quote makes one.
+        self.kind, self.parts, self.data, self.serial, self.size = "both", _ANYTHING, None, next(serials), 2
+        self.nullable, self.shortest, self.longest, self.plain = (
+            not shortest_rest,
+            len(shortest_rest),
+            math.inf,
+            False,
+        )
+        self.passages, self.places, self.language = passages, places, language
+        self.memo, self._cuts = {"shortest": shortest_rest}, None
+        self._moves: dict[str, list[int]] | None = None
 
     def next_characters(self) -> Collection[str]:
         """Those that the source allows. The field's own language may refuse some."""
-        return self._moves
+        return self._by_character()
 
     def after(self, text: str) -> Regex:
-        state: Regex = self
-        for character in text:
-            if not isinstance(state, Passage):
-                break
-            state = state._step(character)
-        return state
+        if not text:
+            return self
+        is_wide = len(self.places) > _ENOUGH_PLACES  # as at a quote's start
+        places, rest = (self._by_character().get(text[0], []), text[1:]) if is_wide else (self.places, text)
+        places = self.passages.past(places, rest)
+        return self.passages.state(places, self.language.after(text)) if places else NOTHING
 
     def branches(self) -> dict[Regex, charsets.Ranges]:
-        states = {self._step(character): charsets.of(character) for character in self._moves}
-        return {state: ranges for state, ranges in states.items() if state is not NOTHING}
+        if "branches" not in self.memo:
+            states = {self.after(character): charsets.of(character) for character in self._by_character()}
+            self.memo["branches"] = {
+                state: ranges for state, ranges in states.items() if state is not NOTHING
+            }
+        return self.memo["branches"]
 
-    def _step(self, character: str) -> Regex:
-        if character not in self._following:
-            places = self._moves.get(character)
-            self._following[character] = (
-                self.passages.state(places, self.language.after(character)) if places else NOTHING
-            )
-        return self._following[character]
+    def _by_character(self) -> dict[str, list[int]]:
+        if self._moves is None:
+            found: dict[str, dict[int, None]] = {}
+            for place in self.places:
+                for character, to in self.passages.moves(place):
+                    found.setdefault(character, {})[to] = None
+            self._moves = {character: list(places) for character, places in found.items()}
+        return self._moves

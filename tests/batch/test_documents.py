@@ -1,6 +1,8 @@
 import io
 import json
+import time
 from email.message import EmailMessage
+from functools import cache
 
 import docx
 import openpyxl
@@ -9,9 +11,10 @@ import pytest
 from reportlab.pdfgen.canvas import Canvas
 
 from schemadecode import InputError, extract
-from schemadecode.batch.documents import converter
 from schemadecode.batch.readers.documents import Reading
-from schemadecode.batch.readers.shown import as_shown
+from schemadecode.documents.document import Document
+from schemadecode.documents.pool import Pool
+from tests.documents.made import rendered, saved
 from tests.samples import TEXT, record
 
 LINES = ["Invoice from Café Lid", "Total: 1,234.50"]
@@ -41,19 +44,21 @@ def mail(body, **settings):
     message = EmailMessage()
     message["Subject"] = "Rechnung für Mai"
     message.set_content(body, cte="base64", **settings)
-    message.add_attachment(b"secret", maintype="application", subtype="zip", filename="a.zip")
+    message.add_attachment(b"secret\0", maintype="application", subtype="zip", filename="a.zip")
     return bytes(message)
 
 
 @pytest.fixture
 def read(folder, wanting):
-    def job(files, input="in", **settings):
+    model = cache(wanting)
+
+    def job(files, input="in", says=VALUE, **settings):
         (folder / "in").mkdir(exist_ok=True)
         for name, content in files.items():
             (folder / "in" / name).write_bytes(content)
         usual = {
             "schema": INVOICE,
-            "model": wanting(json.dumps(VALUE, ensure_ascii=False)),
+            "model": model(json.dumps(says, ensure_ascii=False)),
             "grounded": True,
             "progress": False,
         }
@@ -89,7 +94,7 @@ def test_one_invoice_gives_one_record_in_every_format(read, cli, folder):
 @pytest.mark.slow
 def test_a_document_that_cannot_be_read_is_an_error_row_with_its_cause(read):
     causes = {
-        "a.pdf": (pdf(""), "no text layer"),
+        "a.pdf": (pdf(""), "no text"),
         "b.pdf": (pdf("x", encrypt="word"), "encrypted"),
         "c.pdf": (pdf("x")[:200], "broken"),
         "d.pdf": (pdf(*["x"] * 2001), "2,001 pages"),
@@ -106,23 +111,91 @@ def test_a_document_that_cannot_be_read_is_an_error_row_with_its_cause(read):
 
 def test_an_error_names_the_file_that_is_the_document(read, caplog):
     files = {"a.txt": b" \r\n", "b.txt": b"crate " * 3000, "c.html": b"<script>x</script>", "d.txt": b"one"}
-    errors = [row["error"] for row in read(files).to_rows()]
+    errors = [row["error"] for row in read(files, on_long="error").to_rows()]
     assert [error and error.partition(": ")[0] for error in errors] == ["a.txt", "b.txt", "c.html", None]
     assert errors[0] == "a.txt: it has no text"
     assert errors[0] in caplog.text
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("limit", "cause"), [("MOST_SECONDS", "seconds"), ("MOST_MEMORY", "memory"), ("MOST_BYTES", "MiB")]
-)
-def test_a_limit_stops_one_document_and_not_the_next(limit, cause, monkeypatch):
-    reader = converter.Converter()
-    with monkeypatch.context() as patch:
-        patch.setattr(converter, limit, 0)
-        with pytest.raises(InputError, match=cause):
-            reader.convert("html", b"<p>one")
-    assert reader.convert("html", b"<p>two").text == "two"
+def test_a_row_says_what_was_not_read_and_where_its_values_stand(read, monkeypatch):
+    files = {"a.eml": mail("\n".join(LINES)), "b.pdf": pdf(*LINES), "c.dwg": b"AC10", "d.csv": b"text\nx"}
+    summary = read(files, template="Mail {id}: {text}", output="out.jsonl", confidence=True)
+    flagged, whole, *others = summary.to_rows()
+    assert (flagged["status"], [each["part"] for each in flagged["unread"]]) == ("flagged", ["a.zip"])
+    assert (summary.unread, summary.flagged, summary.complete) == (1, 1, 1)
+    assert whole["boxes"]["/total"] == [pytest.approx([2, 0.14, 0.155, 0.218, 0.172], abs=0.005)]
+    assert ["no format" in others[0]["error"], "holds rows" in others[1]["error"]] == [True, True]
+    assert (
+        read({}, template="Mail {id}: {text}", output="out.jsonl", confidence=True, retry_failed=True).resumed
+        == 1
+    )
+    monkeypatch.setattr(Pool, "read", None)  # a finished row's file is not read again
+    assert read({}, template="Mail {id}: {text}", output="out.jsonl", confidence=True).resumed == 4
+    with pytest.raises(InputError, match="rerun_changed"):
+        read({"b.pdf": pdf("x")}, template="Mail {id}: {text}", output="out.jsonl", confidence=True)
+
+
+@pytest.mark.slow
+def test_a_finished_row_is_saved_while_a_later_file_is_being_read(read, folder, monkeypatch):
+    slow, waited = Pool.read, []
+
+    def waiting(self, name, *rest):
+        for _ in range(3000 * (name == "b.html")):
+            if (folder / "out.jsonl").exists() and (folder / "out.jsonl").stat().st_size:
+                waited.append(name)
+                break
+            time.sleep(0.01)
+        return slow(self, name, *rest)
+
+    monkeypatch.setattr(Pool, "read", waiting)
+    assert read(dict.fromkeys(("a.html", "b.html"), PAGE.encode()), output="out.jsonl").complete == 2
+    assert waited == ["b.html"]
+
+
+@pytest.mark.slow
+def test_a_photo_needs_no_flag_and_a_doubted_word_lowers_confidence(read, monkeypatch):
+    files = {"a.jpg": saved(rendered(pdf(LINES[1]), 200).crop((100, 300, 600, 450)), "JPEG")}
+    settings = {"confidence": True, "schema": record(total={"type": "number"}), "says": {"total": 1234.5}}
+    (row,) = read(files, **settings).to_rows()
+    assert (row["value"]["total"], row["pages"]) == (1234.5, {"/total": 1})
+    monkeypatch.setattr(Document, "confidence", lambda *_: 0.5)
+    (doubted,) = read(files, **settings).to_rows()
+    assert doubted["confidence"]["/total"] == pytest.approx(row["confidence"]["/total"] / 2, rel=0.1)
+
+
+@pytest.mark.slow
+def test_read_prints_what_the_model_will_see(folder, cli):
+    (folder / "a.pdf").write_bytes(pdf(*LINES))
+    (folder / "b.eml").write_bytes(mail("Hello"))
+    assert cli("read", "a.pdf") == (0, "\n\n".join(LINES) + "\n", "")
+    code, shown, said = cli("read", "a.pdf", "b.eml", "--template", "Note: {text}")
+    assert (code, "==> b.eml <==\nNote: Subject" in shown, said.startswith("unread: b.eml, a.zip")) == (
+        1,
+        True,
+        True,
+    )
+
+
+@pytest.mark.parametrize("name", ["in.xlsx", "in.csv"])
+def test_a_sheet_with_no_text_column_has_its_cells_for_text(run, folder, name):
+    rows = [
+        ["Orders of May"],
+        ["Shop", "Item", "Count", "expected"],
+        ["North", "crate", 3, "x"],
+        ["South", None, 4, "y"],
+    ]
+    sheet = (book := openpyxl.Workbook()).active
+    for row in rows:
+        sheet.append(row)
+    book.save(folder / "in.xlsx")
+    (folder / "in.csv").write_text("\n".join(";".join(str(cell or "") for cell in row) for row in rows))
+    assert [row["text"] for row in run(name).to_rows()] == [
+        "Shop: North\nItem: crate\nCount: 3",
+        "Shop: South\nCount: 4",
+    ]
+    with pytest.raises(InputError, match="no column 'body'"):
+        run(name, text_field="body", overwrite=True)
 
 
 def test_a_folder_that_grows_runs_only_its_new_file(run, rows, folder):
@@ -173,26 +246,6 @@ def test_a_command_imports_its_schema(folder, cli):
 def test_ids_with_a_gap_stay_whole(run):
     frame = pandas.DataFrame({"id": [1001, None], "text": ["Late.", "Good."]})
     assert [row["id"] for row in run(frame).to_rows()] == [1001, 2]
-
-
-@pytest.mark.parametrize(
-    ("number", "number_format", "shown"),
-    [
-        (0.475, "0.0%", "47.5%"),
-        (42, "00000", "00042"),
-        (5551234, "000-0000", "555-1234"),
-        (-1234.5, '"$"#,##0.00_);\\("$"#,##0.00\\)', "-$1,234.50"),
-        (3, "#,##0.00\\ [$€-407]", "3.00 €"),
-        (12, '0" kg"', "12 kg"),
-        (1.234, "0.00", None),
-        (1500, "General", None),
-        (1500, "0.00E+00", None),
-        (1500, "@", None),
-        (0.5, "# ?/?", None),
-    ],
-)
-def test_a_cell_is_read_as_it_is_shown(number, number_format, shown):
-    assert as_shown(number, number_format) == shown
 
 
 def test_a_merged_cell_belongs_to_each_of_its_rows(folder):

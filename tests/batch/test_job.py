@@ -4,6 +4,7 @@ import io
 import json
 import random
 import sys
+from functools import partial
 
 import pyarrow.parquet
 import pytest
@@ -40,6 +41,7 @@ def test_bad_rows_are_reported_and_can_be_mended_and_retried_alone(run, rows, fo
         '{"id": 1, "text": "b"}',
     ]
     (folder / "in.jsonl").write_text("\n".join(lines))
+    run = partial(run, on_long="error")
     summary = run()
     errors = [row["error"] and row["error"][:20] for row in rows()]
     assert errors == [None, "line 2: broken JSON:", "line 3: no field 'te", "line 4: the prompt i", None]

@@ -9,7 +9,7 @@ import pytest
 
 from schemadecode import InputError, convert, extract
 from schemadecode.batch import job
-from schemadecode.batch.output.corrections import job_key
+from schemadecode.batch.output.corrections import job_key, row_key
 from schemadecode.batch.worker import Worker
 from schemadecode.settings.defaults import DEFAULT_MODEL, JOB_MODEL
 
@@ -51,7 +51,7 @@ def test_a_half_done_job_opens_and_resumes_as_it_began(opened, name, settings, c
         assert (summary.resumed, summary.complete) == (resumed, 2)
     assert Path("out.jsonl").read_bytes().startswith(first)
     header = json.loads(Path("out.jsonl.job.json").read_text())
-    assert (header["version"], header["keys"], header["paths"]) == (4, ["stars"], ["rows.jsonl"])
+    assert (header["version"], header["keys"], header["paths"]) == (5, ["stars"], ["rows.jsonl"])
     assert job_key(header) == key
     ((used, model, revision),) = runs
     began = (None, None, JOB_MODEL, False) if name == "job-4" else (512, False, DEFAULT_MODEL, True)
@@ -106,6 +106,23 @@ def test_rows_that_were_read_in_an_older_way_keep_their_values_and_spans(
     assert "spans_as_given" not in Path(output).read_text()
     convert(output, "final.csv", corrections="fixes.jsonl")
     assert '"pot"' in Path("final.csv").read_text("utf-8")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "named"), [("job-3-documents", None), ("job-5-documents", DEFAULT_MODEL)])
+def test_a_documents_row_keeps_the_text_that_its_spans_point_into(opened, name, named, cli):
+    opened(name)
+    before = [json.loads(line) for line in Path("out.jsonl").read_text().splitlines()]
+    assert cli("review", "out.jsonl", "--input", "pages", "-o", "page.html")[0] == 0
+    for resumed in (2, 3):
+        summary = extract("pages", output="out.jsonl", model=named, **QUOTING)
+        assert (summary.resumed, summary.rows) == (resumed, 3)
+        for old, row in zip(before, summary.to_rows(), strict=False):
+            assert row["text"][slice(*row["spans"]["/product"])] == old["value"]["product"]
+            assert (row["text"], row_key(row)) == (old["text"], row_key(old))
+    Path("pages/b.html").write_text("<p>The lamp is bright.")
+    with pytest.raises(InputError, match="changed or has gone"):
+        extract("pages", output="out.jsonl", model=named, **QUOTING)
 
 
 def test_an_older_job_still_notices_that_its_input_has_changed(opened):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from functools import reduce
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from ...schema.pointers import child_pointer, existing_part
 from .chunks import Piece
 
 FLAGS = ("closed", "loops", "overruled", "ungrounded")
+_IN_LIST = re.compile(r"/\d+(/|$)")
 
 
 class Found(NamedTuple):
@@ -41,7 +43,7 @@ class Found(NamedTuple):
             span = result.spans.get(pointer)
             flags = frozenset(name for name in FLAGS if pointer in flagged[name])
             confidence = (result.confidence or {}).get(pointer, 1.0)
-            span = span and (piece.start + span[0], piece.start + span[1])
+            span = span and piece.locate(span)
             alternatives = tuple((result.alternatives or {}).get(pointer, ()))
             readings = tuple(result.ambiguous.get(pointer, ()))
             return Found(value, piece, span, flags, confidence, (), alternatives, readings)
@@ -58,6 +60,15 @@ class Found(NamedTuple):
     def text(self) -> str:
         """Equal for equal values."""
         return json.dumps(self.plain, sort_keys=True)
+
+    def moved(self, locate: Callable[[Span], Span | None]) -> Found:
+        """From an excerpt to its source."""
+        value = self.value
+        if isinstance(value, dict):
+            value = {key: item.moved(locate) for key, item in value.items()}
+        elif isinstance(value, list):
+            value = [item.moved(locate) for item in value]
+        return self._replace(value=value, span=self.span and locate(self.span))
 
     def walk(self, pointer: str = "") -> Iterator[tuple[str, Found]]:
         yield pointer, self
@@ -80,7 +91,10 @@ def merged(records: list[Found]) -> Found:
         groups.setdefault(type(each.value) if is_container else each.text, []).append(each)
     if not groups:
         return records[0]._replace(flags=flags)
-    winners, *losers = sorted(groups.values(), key=_support, reverse=True)
+    # A value that its piece does not hold has no vote against one that stands in the text.
+    winners, *losers = sorted(
+        groups.values(), key=lambda group: (any(each.span for each in group), _support(group)), reverse=True
+    )
     best = max(winners, key=lambda each: (not each.flags, each.confidence))
     value = best.value
     if isinstance(value, dict):
@@ -113,13 +127,15 @@ def _joined(lists: list[Found]) -> list[Found]:
     for each in lists:
         recent = [at for at in recent if items[at].found.piece.end > each.piece.start]
         unmatched = list(recent)
-        for item in _located(each):
+        for index, item in enumerate(_located(each)):
             twin = next((at for at in unmatched if _is_double(items[at], item)), None)
+            if twin is None and items and not index and _goes_on(items[-1].found, item.found):
+                twin = len(items) - 1
             if twin is None:
                 recent.append(len(items))
                 items.append(item)
             else:
-                unmatched.remove(twin)
+                unmatched = [at for at in unmatched if at != twin]
                 items[twin] = _Item(_whole(items[twin].found, item.found), items[twin].spans | item.spans)
     return [each.found for each in items]
 
@@ -130,6 +146,7 @@ def _located(items: Found) -> Iterator[_Item]:
     taken: dict[str, int] = {}
     for item in items.value:
         spans = {at: each.span for at, each in item.walk() if each.span}
+        spans = {at: span for at, span in spans.items() if not _IN_LIST.search(at)} or spans
         texts = ((at, str(each.value)) for at, each in item.walk() if type(each.value) in (str, int, float))
         for at, text in () if spans else sorted(texts, key=lambda pair: not pair[1][:1].isalpha()):
             if text and (start := piece.text.find(text, taken.get(text, 0))) >= 0:
@@ -144,6 +161,18 @@ def _is_double(earlier: _Item, later: _Item) -> bool:
     if shared := earlier.spans.keys() & later.spans.keys():
         return all(overlap(earlier.spans[pointer], later.spans[pointer]) for pointer in shared)
     return earlier.found.text == later.found.text
+
+
+def _goes_on(last: Found, first: Found) -> bool:
+    """Whether a piece's first item is the rest of the one before, whose inner list the cut has parted."""
+    if not (isinstance(last.value, dict) and isinstance(first.value, dict)):
+        return False
+    pairs = [(last.value[key], each) for key, each in first.value.items() if key in last.value]
+    own = [(old, new) for old, new in pairs if not isinstance(new.value, list)]
+    has_lists = any(isinstance(old.value, list) and new.value for old, new in pairs)
+    return has_lists and all(
+        old.text == new.text or is_blank(new.value) or ("ungrounded" in new.flags) for old, new in own
+    )
 
 
 def _whole(first: Found, second: Found) -> Found:

@@ -22,8 +22,8 @@ Row = dict[str, Any]
 KEY = "correction"  # the member of a saved row that says where it comes from
 FAIR_ORDER = "random"
 # They point into the model's own value, so after a change they may name something else.
-_BY_POINTER = (*NOTES, "pages", "disagreements")
-_SETTLED = ("needs_review", "ambiguous", "draft")  # by a person's look, whatever they changed
+_BY_POINTER = (*NOTES, "pages", "boxes", "disagreements")
+_SETTLED = ("needs_review", "ambiguous", "missed", "draft")  # by a person's look, whatever they changed
 
 
 def job_key(header: dict[str, Any]) -> str:

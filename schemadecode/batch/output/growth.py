@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import Any, NamedTuple
 
-from ..readers.documents import Entry, row_digest
+from ..readers.entries import Entry, row_digest
 
 _REACH = 8  # rows that are tried, since some may have changed or gone
 

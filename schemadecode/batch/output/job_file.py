@@ -35,8 +35,8 @@ def describe_job(
     flat = flattened(schema)
     return {
         "job": job,
-        "keys": list(declared := _declared(flat)),
-        "types": {key: kind for key, places in declared.items() if (kind := _column_type(flat, places))},
+        "keys": list(members := declared(flat)),
+        "types": {key: kind for key, places in members.items() if (kind := column_type(flat, places))},
         "schema": flat,
         "paths": [_from_folder(path, output.parent) for path in paths],
         "reading": {name: value for name, value in asdict(reading).items() if value},
@@ -64,16 +64,16 @@ def _from_folder(path: Path, folder: Path) -> str:
         return os.path.abspath(path)
 
 
-def _declared(flat: list[Any]) -> dict[str, list[Any]]:
-    """The root's properties, and those of every schema that may apply to the root."""
+def declared(flat: list[Any], schemas: list[Any] | None = None) -> dict[str, list[Any]]:
+    """The properties of these schemas, or of the root, and those of every one that may apply with them."""
     found: dict[str, list[Any]] = {}
-    for schema in applying(flat, flat[:1]):
+    for schema in applying(flat, flat[:1] if schemas is None else schemas):
         for key, each in schema.get("properties", {}).items():
             if each is not False:
                 found.setdefault(key, []).append(each)
     return found
 
 
-def _column_type(flat: list[Any], schemas: list[Any]) -> str | None:
+def column_type(flat: list[Any], schemas: list[Any]) -> str | None:
     formats = {each.get("format") for each in applying(flat, schemas)}
     return next((kind for kind in ("decimal", "date") if kind in formats), None)

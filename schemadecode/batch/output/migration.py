@@ -1,8 +1,9 @@
 """Mends the rows of an older job file, once, beside the input as it is read today.
 
-Before version 4 a whole number could be read as `4711.0`. Before version 3 so could an id; HTML, mails and
-Excel's cells were read as they are stored; and spans counted neither a text's outer white space nor its
-carriage returns.
+Before version 5 a document was known by its text, and not by its bytes, and some of Excel's formats were
+misread. Before version 4 a whole number could be read as `4711.0`. Before version 3 so could an id; HTML,
+mails and Excel's cells were read as they are stored; and spans counted neither a text's outer white space nor
+its carriage returns.
 """
 
 from __future__ import annotations
@@ -18,7 +19,9 @@ from ...readings.source import Readings
 from ...schema.comparison import value_at
 from ...text.passages import Passages
 from ..readers.cells import is_whole_float
-from ..readers.documents import Entry, Reading, row_digest
+from ..readers.documents import Reading
+from ..readers.entries import Entry, row_digest
+from ..readers.opening import opened
 from ..readers.records import Input
 from .job_file import job_file
 
@@ -41,7 +44,8 @@ def mended(output: Path, header: dict[str, Any], reading: Reading, input: Input)
         return iter(rows)
     by_id = {(str(row.get("id")).removesuffix(".0"), row.get("row")): row for row in rows}
     by_digest = {row.get("input_digest"): row for row in rows}
-    ids = (reading.id_field or "id",) if header["rows_version"] < 3 else ()
+    version = header["rows_version"]
+    ids = (reading.id_field or "id",) if version < 3 else ()
     watching = replace(reading, shown=(*reading.fields, *ids))
     carried = 0
     for entry in watching.entries(input):
@@ -50,13 +54,18 @@ def mended(output: Path, header: dict[str, Any], reading: Reading, input: Input)
         if row is None or "input_digest" not in row:
             continue
         if row["input_digest"] == row_digest(document, row.get("kept", {})):
-            if document.given and "spans" in row and not row.get(_AS_GIVEN):
+            if version < 4 and document.given and "spans" in row and not row.get(_AS_GIVEN):
                 row["spans"] = document.as_given(row["spans"])
                 row |= {"text": document.original} if "text" in row else {}
-        elif _is_read_anew(entry, input, header["rows_version"]):
-            row |= {"id": document.id, "first_digest": row["input_digest"], "input_digest": entry.digest}
-            row |= {"spans": dict(_found_again(row, document.original))} if "spans" in row else {}
-            row |= {"text": document.original} if document.pages is not None else {}
+        elif _is_read_anew(entry, input, version):
+            row.setdefault("first_digest", row["input_digest"])
+            row |= {"id": document.id, "input_digest": entry.digest}
+            if (
+                "text" not in row and row["status"] != "error"
+            ):  # or it keeps the text that its spans point into
+                text = next(opened([entry])).document.original if entry.unopened else document.original
+                row |= {"spans": dict(_found_again(row, text))} if "spans" in row else {}
+                row |= {"text": text} if entry.unopened else {}
             carried += 1
     if carried:
         _log.warning(
@@ -81,10 +90,8 @@ def _write(output: Path, rows: Iterable[Row]) -> None:
 
 
 def _is_read_anew(entry: Entry, input: Input, version: int) -> bool:
-    is_formatted = entry.document.pages is not None or any(
-        ".xls" in str(each) for each in (input, entry.file)
-    )
-    return (version < 3 and is_formatted) or any(map(is_whole_float, entry.shown.values()))
+    is_formatted = bool(entry.unopened) or any(".xls" in str(each) for each in (input, entry.file))
+    return is_formatted or (version < 4 and any(map(is_whole_float, entry.shown.values())))
 
 
 def _found_again(row: Row, text: str) -> Iterator[tuple[str, list[int]]]:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from ...errors import InputError
 from ...settings.model import Example
-from ..readers.documents import Entry, Reading, row_digest
+from ..readers.documents import Reading
+from ..readers.entries import Entry, row_digest
 from .answers import job_rows
 from .job_file import input_paths, job_file, read_job
 from .migration import mended
@@ -31,7 +32,7 @@ def with_entries(
             # A failed row may have been mended since.
             is_mended = row["status"] == "error" and row["row"] not in found
             if row.get("input_digest", digest) == digest or is_mended:
-                found[row["row"]] = entry
+                found[row["row"]] = _as_read(entry, row) if entry.unopened else entry
         if at_its_place and at_its_place["row"] not in found:
             stranger = stranger or entry
     if len(found) < len(by_index) and stranger:
@@ -39,6 +40,13 @@ def with_entries(
     if len(found) < len(by_index):
         raise InputError(f"{input} has fewer rows than {output}")
     return rows, found
+
+
+def _as_read(entry: Entry, row: Row) -> Entry:
+    """With the text that the row's spans point into, whichever release read the file."""
+    source = row.get("text", "")
+    after = len(entry.with_text("").document.source) - entry.offset
+    return entry.with_text(source[entry.offset : len(source) - after])
 
 
 def examples_in(path: Path, reading: Reading) -> list[Example]:

@@ -21,6 +21,7 @@ from ...errors import InputError, SettingsError
 from ...settings.extras import require
 from ..readers.cells import as_given
 from .corrections import Corrections
+from .explosion import Explosion
 from .job_file import input_paths, job_file, read_job
 from .migration import without_marks
 
@@ -31,7 +32,8 @@ _BOOKKEEPING = ("row", "input_digest", "first_digest", "text")
 # A kept column has its own name, unless that is one of these.
 _OWN_COLUMNS = re.compile(
     r"id|status|error|closed|loops|confidence|reasoning|spans|overruled|disagreements|truncated"
-    r"|alternatives|ungrounded|needs_review|ambiguous|draft|written|pages|reviewed|corrected"
+    r"|alternatives|ungrounded|needs_review|ambiguous|draft|written|pages|boxes|unread"
+    r"|missed|mappings|second_look|item|reviewed|corrected"
     r"|duplicate_of|prompt_tokens|output_tokens|line|file|value|(value|kept)\..*"
 )
 _ARROW_TYPES = [
@@ -51,10 +53,11 @@ def convert(
     table: str | os.PathLike[str],
     *,
     corrections: str | os.PathLike[str] | None = None,
+    explode: str | None = None,
 ) -> int:
     """Writes a job's JSONL output as a .csv or .parquet file, and gives the number of rows.
 
-    `corrections` is a file that the review page saved.
+    `corrections` is a file that the review page saved. `explode` names a list, whose items get a line each.
 
         convert("records.jsonl", "records.parquet")
     """
@@ -70,11 +73,19 @@ def convert(
     apply = (
         dict if corrections is None else Corrections(Path(corrections), header, saved_rows(source)).applied
     )
-    rows = Table(lambda: map(apply, saved_rows(source)), header["keys"], header["types"])
-    check_rows(source, rows.count, header)
+    rows = table_of(lambda: map(apply, saved_rows(source)), header, explode)
+    check_rows(source, sum(1 for _ in saved_rows(source)) if explode is not None else rows.count, header)
     with storage.replacing(target) as file:
         write(rows, file)
     return rows.count
+
+
+def table_of(read: Callable[[], Iterator[Row]], header: dict[str, Any], explode: str | None = None) -> Table:
+    """`header` is the content of the job's file."""
+    if explode is None:
+        return Table(read, header["keys"], header["types"])
+    explosion = Explosion(explode, header["schema"])
+    return Table(lambda: explosion.rows(read()), explosion.keys, explosion.types)
 
 
 def saved_rows(path: Path) -> Iterator[Row]:

@@ -17,14 +17,14 @@ from typing import Any
 
 from ... import storage
 from ...errors import InputError
-from ..readers.documents import Entry
+from ..readers.entries import Entry
 from .growth import Saved, matched
 from .job_file import job_file, read_job
 
 _log = logging.getLogger(__name__)
 
 _MISSING = -1
-_COUNTED = ("duplicate_of", "loops", "overruled", "ungrounded", "ambiguous", "draft")
+_COUNTED = ("duplicate_of", "loops", "overruled", "ungrounded", "ambiguous", "unread", "missed", "draft")
 _IN_SUMMARY = {"error": "errors", "draft": "drafts", "duplicate_of": "duplicates"}
 _START_AGAIN = "Choose another output, or overwrite this one"
 
@@ -71,7 +71,7 @@ class Output:
         """Rewrites the saved rows with their new places, less the failed ones if those are to be retried."""
         saved: dict[int, Saved] = {}
         for start, _, row in storage.entries(self._path, "input_digest"):
-            if not (retry_failed and row["status"] == "error"):
+            if not (retry_failed and (row["status"] == "error" or "unread" in row)):
                 saved.setdefault(
                     row["row"], Saved(row["row"], row["id"], row["input_digest"], start, row.get("line"))
                 )

@@ -3,90 +3,26 @@
 from __future__ import annotations
 
 import json
-import re
 import sqlite3
-from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from ...documents import limits
 from ...errors import InputError
 from ...settings.model import Example
-from ...storage import digest
 from ...text.spelling import SURROGATE
 from .cells import as_given, as_id, as_json, as_text
+from .entries import Document, Entry, row_digest
 from .files import Files
+from .opening import opened
 from .records import Columns, Input, Record, listed
 from .template import Template
 
-# Tokenising takes over a hundred bytes of memory for each character.
-MOST_CHARACTERS = 4_000_000
-_VISIBLE = re.compile(r"\S")
 _SAMPLE_ROWS = 50  # which show whether a text in braces is a field
-
-
-class Document(NamedTuple):
-    row: int  # from 0
-    line: int
-    id: Any
-    text: str
-    fault: str | None = None
-    duplicate_of: int | None = None  # the line that first had this id
-    expected: Any = None
-    margins: tuple[int, int] = (0, 0)  # characters of `text` before and after the source: a template's own
-    given: str | None = None  # the source as the input has it, if its white space differs
-    pages: tuple[int, ...] | None = None  # as a `Record` has them, but in `source`
-    correction: Any = None  # what the review page says of a label
-    name: str | None = None  # as a `Record` has it
-
-    @property
-    def place(self) -> str:
-        return self.name or f"line {self.line}"
-
-    @property
-    def source(self) -> str:
-        """What is quoted from."""
-        return self.text[self.margins[0] : len(self.text) - self.margins[1]]
-
-    @property
-    def original(self) -> str:
-        """What a row's spans point into."""
-        return self.given or self.source
-
-    def as_given(self, spans: dict[str, list[int]]) -> dict[str, list[int]]:
-        """Spans in `source`, as spans in `given`. They begin and end with characters that both have."""
-        ours, theirs = (
-            [match.start() for match in _VISIBLE.finditer(text)] for text in (self.source, self.given or "")
-        )
-        return {
-            pointer: [theirs[bisect_left(ours, start)], theirs[bisect_left(ours, end - 1)] + 1]
-            for pointer, (start, end) in spans.items()
-        }
-
-    def around(self, piece: str) -> str:
-        """The text, with a piece in place of the whole source."""
-        return self.text[: self.margins[0]] + piece + self.text[len(self.text) - self.margins[1] :]
-
-    @property
-    def digest(self) -> str:
-        return digest([self.id, self.text])
-
-
-class Entry(NamedTuple):
-    """A document, and what its output row gets straight from the input."""
-
-    document: Document
-    kept: dict[str, Any]
-    file: str | None
-    digest: str  # of all that the job takes from the row
-    shown: dict[str, Any]  # as the input has them
-
-    @property
-    def place(self) -> str:
-        return f"{self.file}, {self.document.place}" if self.file else self.document.place
 
 
 @dataclass(frozen=True)
@@ -109,9 +45,10 @@ class Reading:
         return Files(paths, self.format, self.encoding, self.sheet, ignored)
 
     def documents(self, path: Path) -> Iterator[Document]:
-        return (entry.document for entry in self.entries(self.files([path]), with_expected=True))
+        return (entry.document for entry in opened(self.entries(self.files([path]), with_expected=True)))
 
     def entries(self, input: Input, with_expected: bool = False) -> Iterator[Entry]:
+        """Files that are documents are still to be `opened`."""
         template = self._template()
         records = input.records(self._columns(template, with_expected))
         sample = list(islice(records, _SAMPLE_ROWS if template.others else 0))
@@ -143,7 +80,13 @@ class Reading:
     def _columns(self, template: Template, with_expected: bool) -> Columns:
         optional = [*self.fields, self.id_field or "id"]
         optional += ["expected", "correction"] if with_expected else []
-        return Columns(self._field(template.first), self.keep, tuple(optional))
+        may_compose = (self.text_field, self.template) == ("text", None)
+        return Columns(
+            self._field("text" if "text" in template.plain else template.first),
+            self.keep,
+            tuple(optional),
+            may_compose,
+        )
 
     def _fields(self, template: Template, sample: list[Record], input: Input) -> set[str]:
         """The texts in braces that every row must fill."""
@@ -176,26 +119,27 @@ class Reading:
             if SURROGATE.search(text):
                 raise InputError("the text holds bytes that its encoding does not have: set the encoding")
         except InputError as error:
-            return empty._replace(fault=str(error), pages=record.pages)
+            return empty._replace(fault=str(error))
         expected, margins = record.get("expected"), template.margins(filled)
         given = template.fill(filled, lambda placeholder: as_given(record.get(self._field(placeholder))))
         own = None if given == text else given[margins[0] : len(given) - margins[1]]
         document = empty._replace(
             text=text, expected=expected, margins=margins, given=own, correction=record.get("correction")
         )
-        if record.pages is None:
-            return document
-        start = max(document.source.find(as_text(record.get(self.text_field))), 0)
-        return document._replace(pages=tuple(start + each for each in record.pages))
+        return document._replace(stand_in=text) if record.unopened else document
 
     def _entry(self, document: Document, record: Record) -> Entry:
         kept = {name: as_json(record.get(name)) for name in self.keep}
-        whole = row_digest(document, kept)
-        if len(document.text) > MOST_CHARACTERS:
-            fault = f"the text has {len(document.text):,} characters, and the limit is {MOST_CHARACTERS:,}"
-            document = document._replace(text="", fault=fault, margins=(0, 0), given=None)
         shown = {name: record.get(name) for name in self.shown if record.has(name)}
-        return Entry(document, kept, record.file, whole, shown)
+        unopened = None if document.fault else record.unopened
+        entry = Entry(
+            document, kept, record.file, row_digest(document, kept), shown, unopened, None, record.is_composed
+        )
+        if len(document.text) > limits.CHARACTERS:
+            return entry.failed(
+                f"the text has {len(document.text):,} characters, and the limit is {limits.CHARACTERS:,}"
+            )
+        return entry
 
     def examples(self, path: Path) -> list[Example]:
         """An examples file has a format of its own, and needs no ids."""
@@ -219,10 +163,6 @@ class Reading:
         if not found:
             raise InputError(f"{path} holds no rows")
         return found
-
-
-def row_digest(document: Document, kept: dict[str, Any]) -> str:
-    return digest([document.digest, kept]) if kept else document.digest
 
 
 def parse_expected(value: Any) -> Any:

@@ -13,12 +13,12 @@ from io import BufferedReader
 from pathlib import Path
 from typing import IO
 
+from ...documents.kinds import require_reader
 from ...errors import InputError, SettingsError
 from ...settings.checks import check_choice
 from ...settings.extras import require
-from ..documents.converter import MOST_BYTES, Converter
-from . import delimited, json_rows
-from .header import MOST_TITLE_ROWS
+from .formats import delimited, json_rows
+from .formats.header import MOST_TITLE_ROWS
 from .listing import (
     CONVERTED,
     FORMATS,
@@ -29,8 +29,9 @@ from .listing import (
     format_by_name,
     suffix_of,
 )
-from .records import MOST_ROW_CHARACTERS, TOO_LONG, Columns, Input, Record, folded
-from .streams import WINDOWS, as_text, encoding_of, open_bytes
+from .records import Columns, Input, Record, folded
+from .streams import MOST_ROW_CHARACTERS, TOO_LONG, WINDOWS, as_text, encoding_of, open_bytes
+from .unopened import Unopened
 
 _ARROW_STREAM = b"\xff\xff\xff\xff"
 _BINARY = {b"PAR1": "parquet", b"ARROW1": "arrow", _ARROW_STREAM: "arrow", b"PK\x03\x04": "xlsx"}
@@ -42,6 +43,7 @@ _REFUSED = {
 _BRACKET_ALONE = re.compile(r"^[ \t]*[\[{]$", re.MULTILINE)
 _JSON_START = re.compile(r'\s*(\{\s*"|\[\s*[{"\[])')
 _LONE_RETURN = re.compile(r"\r(?!\n)")
+_ROWS_AMONG_DOCUMENTS = "it holds rows, and the files beside it are documents: give it alone, or leave it out"
 _TAR = slice(257, 262), b"ustar"
 
 
@@ -61,7 +63,6 @@ class Files(Input):
         if sheet is not None and not isinstance(sheet, str):
             raise SettingsError(f"sheet must be a sheet's name, not {sheet!r}")
         self._paths, self._format, self._encoding, self._sheet = paths, format, encoding, sheet
-        self._converter = Converter()
         self._ignored = {path.resolve() for path in ignored}
 
     def __str__(self) -> str:
@@ -73,10 +74,12 @@ class Files(Input):
         for number, (name, path) in enumerate(files.items(), 1):
             if are_documents:
                 yield self._document(number, name, path, columns.key)._replace(name=name)
-            elif self._is_one_file():
-                yield from self._rows(path, columns)
-            else:
-                yield from (record._replace(file=name) for record in self._rows(path, columns))
+                continue
+            shard = None if self._is_one_file() else name
+            for record in self._rows(path, columns):
+                if record.is_composed:
+                    self.warn(f"{path} has no column {columns.key!r}, so a row's text is all its cells")
+                yield record._replace(file=shard) if shard else record
 
     def stamp(self) -> object:
         try:
@@ -110,7 +113,7 @@ class Files(Input):
             return self._format in (TEXT, *CONVERTED)
         with suppress(OSError), open_bytes(path) as file:
             head = file.peek()
-            if self._conversion(path.name, head):
+            if self._conversion(path.name, head) in CONVERTED:
                 return True
             if (
                 key
@@ -124,7 +127,7 @@ class Files(Input):
     def _conversion(self, name: str, head: bytes) -> str | None:
         if self._format:
             return self._format if self._format in CONVERTED else None
-        return "pdf" if head.startswith(b"%PDF-") else converted_by_name(name)
+        return converted_by_name(name, head)
 
     def _is_ignored(self, file: Path) -> bool:
         """A job's output and the files beside it are no input, or it would change as the job writes."""
@@ -134,20 +137,26 @@ class Files(Input):
 
     def _document(self, number: int, name: str, path: Path, key: str) -> Record:
         self._refuse_sheet(path)
-        format = None
         try:
             with open_bytes(path) as file:
-                if format := self._conversion(name, file.peek()):
+                if kind := self._conversion(name, file.peek()):
+                    require_reader(kind)  # it stops the job, since every such row would fail
                     if self._encoding:
-                        self.warn(f"The encoding has no effect on {format} files")
-                    text, pages = self._converter.convert(format, file.read(MOST_BYTES + 1))
-                    return Record(number, {"id": name, key: text}, pages=pages)
+                        self.warn(f"The encoding has no effect on {kind} files")
+                    unopened = Unopened(path, name, kind).with_digest()
+                    return Record(number, {"id": name, key: unopened.digest}, unopened=unopened)
+                if not self._format and (named := format_by_name(name)) != TEXT:
+                    raise InputError(
+                        _ROWS_AMONG_DOCUMENTS
+                        if named
+                        else "it is in no format that is known: save it as a PDF"
+                    )
                 encoding = self._encoding_of(file.peek(), path)
                 lines = as_text(file, encoding)
                 lines.reconfigure(newline="")  # spans count both characters of a Windows line end
                 text = _LONE_RETURN.sub("\n", lines.read(MOST_ROW_CHARACTERS + 1))
         except (OSError, UnicodeError, InputError) as error:
-            return Record(number, {"id": name}, f"cannot be read: {error}", pages=() if format else None)
+            return Record(number, {"id": name}, f"cannot be read: {error}")
         if len(text) > MOST_ROW_CHARACTERS:
             return Record(number, {"id": name}, TOO_LONG)
         return self._checked(Record(number, {"id": name, key: text}), encoding)
@@ -182,11 +191,11 @@ class Files(Input):
         is_stream = file.peek().startswith(_ARROW_STREAM)
         with _seekable(file) as whole:
             if format == "xlsx":
-                from . import excel
+                from .formats import excel
 
                 yield from excel.read(whole, path, columns, self._sheet)
             else:
-                from . import arrow
+                from .formats import arrow
 
                 yield from arrow.read(whole, path, columns, format, is_stream)
 

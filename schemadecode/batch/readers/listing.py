@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable
 from pathlib import PurePath
 
+from ...documents.kinds import KINDS, kind_of
 from ...errors import InputError
 from .records import listed
 
@@ -20,16 +21,7 @@ _SUFFIXES = {
     "xlsx": (".xlsx", ".xlsm"),
     TEXT: (".txt", ".md", ".text", ".rst", ".html", ".htm", ".xml", ".eml", ".log", ""),
 }
-# Documents whose text has to be worked out.
-_CONVERTED = {
-    ".pdf": "pdf",
-    ".docx": "docx",
-    ".html": "html",
-    ".htm": "html",
-    ".xhtml": "html",
-    ".eml": "eml",
-}
-CONVERTED = tuple(dict.fromkeys(_CONVERTED.values()))
+CONVERTED = tuple(kind for kind in KINDS if kind not in _SUFFIXES)  # whose text has to be worked out
 FORMATS = (*_SUFFIXES, *CONVERTED)
 _COMPRESSED = re.compile(r"\.(gz|gzip|bz2|xz|zst|zstd)$")
 # What people, Spark, Excel and Hugging Face leave beside shards.
@@ -49,8 +41,8 @@ def format_by_name(name: str) -> str | None:
     return next((format for format, suffixes in _SUFFIXES.items() if suffix_of(name) in suffixes), None)
 
 
-def converted_by_name(name: str) -> str | None:
-    return _CONVERTED.get(suffix_of(name))
+def converted_by_name(name: str, head: bytes = b"") -> str | None:
+    return kind_of(_COMPRESSED.sub("", name.lower()), head)
 
 
 def choose(
@@ -65,7 +57,7 @@ def choose(
     def is_document(name: str) -> bool:
         if format in CONVERTED:
             return converted_by_name(name) == format
-        is_converted = format is None and converted_by_name(name) and "~$" not in name
+        is_converted = format is None and converted_by_name(name) in CONVERTED and "~$" not in name
         return format_by_name(name) == TEXT or bool(is_converted)
 
     states = {name.replace("dataset_info", "state") for name in names if name.endswith("dataset_info.json")}
@@ -79,7 +71,8 @@ def choose(
         are_documents = format in (TEXT, *CONVERTED)
     if are_documents:
         is_picked = format is not None and not is_folder
-        chosen = sorted(name for name in names if is_picked or is_document(name))
+        rest = set(data) if format is None else ()  # each has a row, if only to say why it is not read
+        chosen = sorted(name for name in names if is_picked or is_document(name) or name in rest)
     else:
         chosen = _shards(data, shards, format, is_folder, place)
     others = sorted(set(data) - set(chosen))

@@ -82,7 +82,7 @@ class Objects(Input):
         require("tables", f"reading a {type(table).__name__}", "pyarrow")
         import pyarrow
 
-        from .arrow import read_stream
+        from .formats.arrow import read_stream
 
         try:
             reader = pyarrow.RecordBatchReader.from_stream(table)

@@ -11,12 +11,9 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ...errors import InputError
+from .unopened import Unopened
 
 _log = logging.getLogger(__name__)
-
-# A row with all its fields and escapes, as a text file holds it.
-MOST_ROW_CHARACTERS = 64_000_000
-TOO_LONG = f"the row is longer than the limit of {MOST_ROW_CHARACTERS:,} characters"
 
 
 class Record(NamedTuple):
@@ -24,8 +21,9 @@ class Record(NamedTuple):
     fields: Mapping[str, Any]
     fault: str | None = None
     file: str | None = None  # the shard's name, where the input has several
-    pages: tuple[int, ...] | None = None  # for a text that was converted: where each page of a PDF begins
+    unopened: Unopened | None = None  # the file whose digest stands in for the text
     name: str | None = None  # of the file, if that is one document
+    is_composed: bool = False  # whether the text was made of the other cells
 
     def has(self, name: str) -> bool:
         return name in self.fields or folded(name) in map(folded, self.fields)
@@ -43,6 +41,7 @@ class Columns:
     key: str  # marks a table's header, and is the field that a bare text goes in
     required: tuple[str, ...] = ()  # a table must have these too
     optional: tuple[str, ...] = ()
+    may_compose: bool = False  # whether a sheet that lacks the key gets it from its other columns
 
     def among(self, names: Sequence[Any], place: object) -> list[Any]:
         """Those of a table's columns that are wanted."""

@@ -17,8 +17,10 @@ import chardet
 
 from ...errors import InputError, SettingsError
 from ...settings.extras import require
-from .records import MOST_ROW_CHARACTERS
 
+# A row with all its fields and escapes, as a text file holds it.
+MOST_ROW_CHARACTERS = 64_000_000
+TOO_LONG = f"the row is longer than the limit of {MOST_ROW_CHARACTERS:,} characters"
 HEAD = 1 << 20  # how much of a file's start tells its format and its encoding
 WINDOWS = "cp1252"
 # Left to choose among all that it knows, chardet takes a short Western text for Cyrillic or Baltic.

@@ -11,7 +11,7 @@ from importlib import resources
 from string import Template
 from typing import Any
 
-from ..readers.documents import Document
+from ..readers.entries import Document
 from .views import View, row_view
 
 _SCRIPTS = ("records", "schema", "corrections", "filters", "document", "editing", "rows", "start")

@@ -16,7 +16,8 @@ from ..output.corrections import job_key
 from ..output.job_file import input_paths, job_file
 from ..output.sources import with_entries
 from ..readers.cells import as_json
-from ..readers.documents import Entry, Reading
+from ..readers.documents import Reading
+from ..readers.entries import Entry
 from .page import render
 from .views import Label, row_view
 

@@ -20,6 +20,7 @@ _FLAGS = {
     "ungrounded": "ungrounded",
     "needs_review": "needs review",
     "ambiguous": "ambiguous",
+    "missed": "items missed",
 }
 
 
@@ -41,7 +42,7 @@ def row_view(
     """`fields` are the input's that a saved row needs, beside its text."""
     has_failed = row["status"] == "error"
     flags = [flag for note, flag in _FLAGS.items() if row.get(note)]
-    flags += ["truncated"] if row.get("truncated") else []
+    flags += [name for name in ("truncated", "unread") if row.get(name)]
     flags += ["repeated id"] if "duplicate_of" in row else []
     place = [row.get("file"), f"line {row['line']}" if "line" in row else None]
     view = {

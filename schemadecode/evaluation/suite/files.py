@@ -9,7 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...batch.readers.documents import Document, Reading
+from ...batch.readers.documents import Reading
+from ...batch.readers.entries import Document
 from ...batch.task import Task, make_task
 from ...calibration.folder import read_fitted
 from ...errors import InputError, SchemaDecodeError

@@ -50,6 +50,8 @@ CONSTRAINTS = frozenset().union(*KEYWORDS.values())
 BESIDE_REF = frozenset(["$ref", "nullable", "x-quote"])
 # Ours: in a Python type's schema, how the mask departs from the type at this place.
 CAVEAT = "x-caveat"
+# Ours: the heading of the column that a field is copied from.
+COLUMN = "x-column"
 ANNOTATIONS = frozenset(
     [
         "title",

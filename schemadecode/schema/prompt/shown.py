@@ -9,7 +9,7 @@ from typing import Any
 from .. import quote
 from ..load import versions
 
-_UNSHOWN = ("$schema", "$comment", quote.KEYWORD, versions.CAVEAT)
+_UNSHOWN = ("$schema", "$comment", quote.KEYWORD, versions.CAVEAT, versions.COLUMN)
 
 
 def brief(text: str) -> str:

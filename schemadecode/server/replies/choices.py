@@ -11,6 +11,7 @@ from typing import Any
 from ...decoding.result import NOTES, Result, Snapshot, TokenLogprob
 from ...scheduling import calls
 from ...scheduling.runtime import Runtime
+from ..requests.files import file_notes
 from ..requests.planning import Plan
 from .call_reader import CallReader
 
@@ -97,5 +98,6 @@ class Choice:
             reason = "length"
         ours = {name: getattr(result, name) for name in NOTES}
         ours |= self._plan.source.located(result.spans)
+        ours |= file_notes(self._plan.files, ours)
         ours |= {"closed": self.is_closed, "closed_at": result.closed, "warnings": self._plan.warnings}
         return {"finish_reason": reason, "schemadecode": ours}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ...calibration.folder import Fitted
+from ...documents.pool import Pool
 from ...errors import SchemaDecodeError, subject_of
 from ...requests.request import FREE_TEXT, ChatOptions, Request, is_its_task
 from ...scheduling.runtime import Runtime
@@ -15,6 +16,7 @@ from ...schema.quote import KEYWORD
 from ...settings.parts import GrammarOptions, Limits
 from ..config import Config
 from ..errors import ApiError, blamed, blaming, unknown_model
+from .files import Attached, read_files
 from .history import as_own_turns, as_turns
 from .settings import seed_for, settings_for
 from .shapes import ChatRequest
@@ -32,11 +34,13 @@ class Plan:
     closed_finish_reason: str
     source: Source
     warnings: list[str]  # about keywords that have no effect
+    files: list[Attached]
 
 
-def plan_for(body: ChatRequest, runtime: Runtime, config: Config, started: float) -> Plan:
+def plan_for(body: ChatRequest, runtime: Runtime, config: Config, readers: Pool, started: float) -> Plan:
     if body.model != config.served_name:
         raise unknown_model(body.model, config.served_name)
+    files = read_files(body.messages, readers)
     request, source, warnings = _as_request(body, runtime, config)
     try:
         prepared = runtime.prepare(request)
@@ -54,7 +58,9 @@ def plan_for(body: ChatRequest, runtime: Runtime, config: Config, started: float
     if prepared.form.document:
         warnings += [f"{_SCHEMA_PARAM}: {finding}" for finding in prepared.compiled.schema.warnings]
     sequences = [first.twin(seed_for(body, index)) for index in range(body.n)]
-    return Plan(body, sequences, body.closed_finish_reason or config.closed_finish_reason, source, warnings)
+    return Plan(
+        body, sequences, body.closed_finish_reason or config.closed_finish_reason, source, warnings, files
+    )
 
 
 def _as_request(body: ChatRequest, runtime: Runtime, config: Config) -> tuple[Request, Source, list[str]]:

@@ -39,9 +39,11 @@ _ONLY_IN_CHAT |= {"logprobs", "top_logprobs"}
 
 
 class _Part(Echoed):
-    type: Literal["input_text", "output_text", "refusal"]
+    type: Literal["input_text", "output_text", "refusal", "input_file"]
     text: str = ""
     refusal: str = ""
+    file_data: str | None = None
+    filename: str | None = None
 
 
 _Content = Annotated[
@@ -152,10 +154,10 @@ def _messages(given: _Request) -> tuple[list[dict[str, Any]], list[int | None]]:
             raise at_fault(param, "it is required", "missing_required_parameter")
         if item.type == "message":
             parts = validated(_Message, {"content": item.content}, "input", index).content
-            messages.append({"role": item.role, "content": _joined(parts)})
+            messages.append({"role": item.role, "content": _in_chat(parts)})
         elif item.type == "function_call_output":
             messages.append(
-                {"role": "tool", "tool_call_id": item.call_id, "content": _joined(item.output or [])}
+                {"role": "tool", "tool_call_id": item.call_id, "content": _in_chat(item.output or [])}
             )
         elif item.type == "function_call":
             if not messages or messages[-1]["role"] != "assistant":
@@ -166,8 +168,13 @@ def _messages(given: _Request) -> tuple[list[dict[str, Any]], list[int | None]]:
     return messages, origins
 
 
-def _joined(parts: list[_Part]) -> str:
-    return "\n".join(part.text or part.refusal for part in parts)
+def _in_chat(parts: list[_Part]) -> list[dict[str, Any]]:
+    return [
+        {"type": "file", "file": part.model_dump(include={"file_data", "filename"})}
+        if part.type == "input_file"
+        else {"type": "text", "text": part.text or part.refusal}
+        for part in parts
+    ]
 
 
 def _nested(flat: dict[str, Any], kind: str) -> dict[str, Any]:

@@ -46,12 +46,24 @@ def shorthand(expand: Callable[[str], Any]) -> BeforeValidator:
     return BeforeValidator(lambda given: expand(given) if isinstance(given, str) else given)
 
 
-class TextPart(Echoed):
-    type: Literal["text"]
-    text: str
+class File(Echoed):
+    file_data: str  # nothing is stored or fetched, so neither an id nor an address will do
+    filename: str = Field("", max_length=1000)
 
 
-Content = Annotated[list[TextPart], _FAIL_FAST, shorthand(lambda text: [{"type": "text", "text": text}])]
+class Part(Echoed):
+    type: Literal["text", "file"]
+    text: str = ""
+    file: File | None = None
+
+    @model_validator(mode="after")
+    def _has_its_own(self) -> Part:
+        if self.model_fields_set & {"text", "file"} != {self.type}:
+            raise ValueError(f"it needs `{self.type}`, and nothing else")
+        return self
+
+
+Content = Annotated[list[Part], _FAIL_FAST, shorthand(lambda text: [{"type": "text", "text": text}])]
 
 
 class CalledFunction(Echoed):

@@ -84,8 +84,8 @@ def test_a_document_longer_than_the_context(engine):
             [FILLER * 600], schema=NAMES, model=engine, max_tokens=9, **SETTINGS | settings
         ).to_rows()[0]
 
-    assert "too long" in row()["error"]
-    assert row(on_long="chunk")["status"] != "error" and row(on_long="truncate")["truncated"]
+    assert "too long" in row(on_long="error")["error"]
+    assert row()["status"] != "error" and row(on_long="truncate")["truncated"]
 
 
 @pytest.mark.parametrize(

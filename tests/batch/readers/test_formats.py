@@ -11,9 +11,11 @@ import pyarrow.parquet
 import pytest
 
 from schemadecode import InputError, SettingsError
-from schemadecode.batch.readers import json_rows, streams
-from schemadecode.batch.readers.documents import MOST_CHARACTERS, Reading
-from schemadecode.batch.readers.records import MOST_ROW_CHARACTERS
+from schemadecode.batch.readers import streams
+from schemadecode.batch.readers.documents import Reading
+from schemadecode.batch.readers.formats import json_rows
+from schemadecode.batch.readers.streams import MOST_ROW_CHARACTERS
+from schemadecode.documents import limits
 from tests.batch.inputs import CLEAN, JSONL, OBJECTS, read, save, save_workbook
 
 SUFFIXES = ["jsonl", "json", "csv", "parquet", "feather", "arrow", "xlsx"]
@@ -61,7 +63,7 @@ def test_a_bomb_is_refused_before_its_first_row(tmp_path, packer, monkeypatch):
 
 @pytest.mark.parametrize("suffix", ["jsonl", "json", "csv", "parquet"])
 def test_a_huge_document_is_an_error_row(tmp_path, suffix):
-    rows = [OBJECTS[0], {"id": "big", "text": "x" * (MOST_CHARACTERS + 1)}, OBJECTS[1]]
+    rows = [OBJECTS[0], {"id": "big", "text": "x" * (limits.CHARACTERS + 1)}, OBJECTS[1]]
     first, big, last = Reading().documents(save(tmp_path / f"in.{suffix}", rows))
     assert (first.text, last.text) == tuple(text for _, text in CLEAN)
     assert (big.id, big.text, big.fault) == (
@@ -164,4 +166,5 @@ def test_the_format_chooses_among_a_folder_s_files(tmp_path, caplog):
 def test_documents_with_labels_beside_them_are_still_documents(tmp_path):
     for name in ("README.md", "notice_1.txt", "labels.csv"):
         (tmp_path / name).write_text(json.dumps(name))
-    assert [name for name, _ in read(tmp_path)] == ["README.md", "notice_1.txt"]
+    found = {name: "it holds rows" in text for name, text in read(tmp_path)}
+    assert found == {"README.md": False, "labels.csv": True, "notice_1.txt": False}

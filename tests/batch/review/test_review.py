@@ -3,7 +3,7 @@ import json
 import pytest
 from selenium.webdriver.common.keys import Keys
 
-from schemadecode.batch.readers.documents import Document
+from schemadecode.batch.readers.entries import Document
 
 MARKUP = '</script><img src=x onerror="document.title=1"><b>bold</b> <!-- &amp; $data'
 ROWS = [

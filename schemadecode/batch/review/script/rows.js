@@ -9,6 +9,8 @@ const MEANINGS = {
   ungrounded: "The document does not have this value.",
   ambiguous: "The document can be read in another way here. The row's status is then flagged.",
   "needs review": "Its confidence is too low for max_error's promise.",
+  "items missed": "Some lines look like this list's items, and no item covers them.",
+  unread: "The file has a part that the model did not see.",
   truncated: "Only the start of the document was read.",
   "repeated id": "An earlier row has the same id.",
 };

@@ -1,1 +1,0 @@
-"""The text of PDFs, Word files, web pages and mails."""

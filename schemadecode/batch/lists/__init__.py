@@ -1,0 +1,1 @@
+"""Lists of records: found in a document, mapped to the schema, copied, and accounted for."""

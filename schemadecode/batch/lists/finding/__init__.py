@@ -1,0 +1,1 @@
+"""The runs of like rows in a text."""

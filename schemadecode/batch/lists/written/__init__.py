@@ -1,0 +1,1 @@
+"""The account of a list that the model writes itself."""

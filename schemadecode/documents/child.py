@@ -1,0 +1,40 @@
+"""The process that reads documents. Each message has its length before it."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import IO
+
+from msgspec import msgpack
+
+from .document import Document
+from .formats.context import cause_of
+from .formats.reading import read
+
+MORE_TIME = b""
+
+
+def send(pipe: IO[bytes], message: bytes) -> None:
+    pipe.write(len(message).to_bytes(8, "big") + message)
+    pipe.flush()
+
+
+def receive(pipe: IO[bytes]) -> bytes | None:
+    """None once the other side has gone."""
+    size = int.from_bytes(head := pipe.read(8), "big")
+    return message if len(head) == 8 and len(message := pipe.read(size)) == size else None
+
+
+def main() -> None:
+    """It answers with a document, or with why there is none."""
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # a library may print
+    while message := receive(sys.stdin.buffer):
+        name, data, kind = msgpack.decode(message)
+        answer: Document | str
+        try:
+            answer = read(name, data, kind, lambda: send(answers, MORE_TIME))
+        except Exception as error:
+            answer = cause_of(error)
+        send(answers, msgpack.encode(answer))

@@ -1,0 +1,127 @@
+"""Photos and scans."""
+
+from __future__ import annotations
+
+import io
+import warnings
+from collections.abc import Iterator
+from hashlib import blake2b
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from ...errors import InputError, SettingsError
+from ...settings.extras import require
+from .. import limits
+from ..blocks import Block, Unread
+from ..layout.pages import Pages
+from .context import Context, cause_of
+
+if TYPE_CHECKING:
+    from ..ocr.scans import Scan
+
+LEAST_AREA = 20_000  # in square points: 5 cm by 5. A smaller picture among text is a logo or an icon
+_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF")  # of the others, EPS would run a program
+_MOST_SIDE, _MOST_PIXELS = 8000, 6_000_000  # that OCR is given
+_POINTS = 0.36  # in a pixel, at the 200 dpi of a usual scan
+_EDGE, _LEAST_CONTRAST = 5, 28  # the pixels and the levels of grey across a blurred stroke's edge
+_LEAST_EDGES = 150  # pixels, which a short word has
+
+
+class Scanner:
+    """It keeps its last scan, since a letterhead is the same on every page."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._last: tuple[bytes, Scan] | None = None
+
+    def scan(self, image: Image.Image, page: int | None, points: float = _POINTS) -> Scan:
+        try:
+            require("ocr", "it has a picture, and OCR")
+        except SettingsError as error:
+            raise InputError(str(error)) from error
+        from ..ocr.scans import scanned
+
+        key = blake2b(image.tobytes()).digest()
+        if not self._last or self._last[0] != key:
+            self._context.begin_picture()
+            self._last = key, scanned(np.asarray(image.convert("RGB"))[..., ::-1], points)
+        return self._last[1].on_page(page)
+
+
+def has_marks(image: Image.Image, cover: Image.Image | None = None) -> bool:
+    """Outside a cover. A blank page, or a tint behind text, needs no OCR."""
+    grey = np.asarray(image.convert("L"), np.int16)
+    edges = np.abs(grey[:, _EDGE:] - grey[:, :-_EDGE]) > _LEAST_CONTRAST
+    if cover:
+        is_open = np.asarray(cover) == 0
+        edges &= is_open[:, _EDGE:] & is_open[:, :-_EDGE]
+    return int(edges.sum()) > _LEAST_EDGES
+
+
+def read(data: bytes, context: Context, has_pages: bool = True) -> Iterator[Block]:
+    image, pages, scanner = opened(data), Pages(), Scanner(context)
+    count = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
+    if count > limits.PAGES:
+        raise InputError(f"it has {count:,} pages, and the limit is {limits.PAGES:,}")
+    for index in range(count):
+        context.pages += has_pages
+        pages.turn()
+        try:
+            image.seek(index)
+            if has_marks(page := _as_shown(image)):
+                scan = scanner.scan(page, context.pages if has_pages else None)
+                yield from pages.blocks(scan.words, scan.rules)
+                if has_pages or scan.words:  # among text, a picture with none is an illustration
+                    scan.require_clear()
+        except (InputError, OSError) as error:
+            yield Unread(f"page {index + 1}", cause_of(error))
+
+
+def in_text(name: str, data: bytes, context: Context, area: float | None = None) -> Iterator[Block]:
+    """A picture that is shown among text, at an `area` in square points if the file says so."""
+    try:
+        area = own_area(data) if area is None else area
+        for block in read(data, context, has_pages=False) if area >= LEAST_AREA else ():
+            yield Unread(name, block.why) if isinstance(block, Unread) else block
+    except InputError as error:
+        yield Unread(name, str(error))
+
+
+def own_area(data: bytes) -> float:
+    """On a screen, in square points."""
+    width, height = opened(data).size
+    return width * height * 0.75**2
+
+
+def opened(data: bytes) -> Image.Image:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+            return Image.open(io.BytesIO(data), formats=_FORMATS)
+    except Image.DecompressionBombError as error:
+        raise InputError(f"it is over the limit of {limits.PIXELS:,} pixels") from error
+    except UnidentifiedImageError as error:
+        raise InputError(f"it is broken, or is no picture in {', '.join(_FORMATS)}") from error
+
+
+def _as_shown(image: Image.Image) -> Image.Image:
+    """Turned as the camera noted, on white, with square pixels, and no larger than OCR needs."""
+    if image.width * image.height > limits.PIXELS:
+        raise InputError(f"it is over the limit of {limits.PIXELS:,} pixels")
+    across, down = image.info.get("dpi", (1, 1))
+    tall = float(across / down) if across and down and 1.2 < across / down < 4 else 1  # as a fax's are
+    shown = ImageOps.exif_transpose(image)
+    if shown.mode.startswith(("I", "F")):  # converting would clip its 16 bits
+        levels = np.asarray(shown)
+        shown = Image.fromarray((levels * np.float32(255 / max(levels.max(), 1))).astype(np.uint8))
+    shown = shown.convert("RGBA" if shown.has_transparency_data else "L" if shown.mode in "1L" else "RGB")
+    width, height = shown.width, shown.height * tall
+    scale = min(1, _MOST_SIDE / max(width, height), (_MOST_PIXELS / (width * height)) ** 0.5)
+    shown = shown.resize((max(round(width * scale), 1), max(round(height * scale), 1)))
+    return (
+        Image.alpha_composite(Image.new("RGBA", shown.size, "white"), shown)
+        if shown.mode == "RGBA"
+        else shown
+    )

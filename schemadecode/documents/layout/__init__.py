@@ -1,0 +1,1 @@
+"""From words at their places to paragraphs and tables. PDFs and scans share it."""

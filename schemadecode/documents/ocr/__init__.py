@@ -1,0 +1,1 @@
+"""The words and the ruled lines of a picture."""
