@@ -18,6 +18,7 @@ from tqdm import tqdm
 from typing_extensions import Unpack
 
 from .. import storage
+from ..decoding.evidence.lessons import Lessons
 from ..engine import fitted_of
 from ..errors import InputError, SettingsError
 from ..models.files import hub_commit
@@ -114,6 +115,7 @@ def extract(
         header = describe_job(job, documents, [] if _is_piped(paths) else paths, reading, target)
         saved = Output(target, len(feed), has_promise)
         header |= {"defaults": defaults, "revision": earlier.get("revision")}
+        header["conventions"] = Lessons(task.request.worked_examples).conventions  # for the review page
         if is_resumed:
             if "rows_version" in (earlier := check_same_job(target, header)):
                 migration.rewrite(target, earlier, migration.mended(target, earlier, reading, source))

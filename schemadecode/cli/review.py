@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from ..settings.defaults import IMAGE_MEGABYTES
 from . import options
 
 _READING = ("text_field", "id_field", "template", "format", "encoding", "sheet")
@@ -21,10 +22,13 @@ def review(
     expected: Annotated[Path | None, Option(help="Rows with an id and an `expected` record.")] = None,
     fields: options.Fields = None,
     skip: options.Skip = None,
+    image_megabytes: Annotated[
+        float, Option(min=0, help="For the images of PDFs and pictures.")
+    ] = IMAGE_MEGABYTES,
     **reading: Any,
 ) -> None:
     """Write one page that shows each document beside its record, and takes corrections."""
     from ..batch.review.saved import write_review
 
-    count = write_review(output, page, input, reading, expected, fields or (), skip or ())
-    print(f"{count:,} rows in {page}", file=sys.stderr)
+    count = write_review(output, page, input, reading, expected, fields or (), skip or (), image_megabytes)
+    print(f"{count:,} row{'s' * (count != 1)} in {page}", file=sys.stderr)

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import os
 import sys
+from functools import partial
 from typing import IO
 
 from msgspec import msgpack
 
+from .album import Album
 from .document import Document
 from .formats.context import cause_of
-from .formats.reading import read
+from .formats.reading import drawn, read
 
 MORE_TIME = b""
 
@@ -27,14 +29,15 @@ def receive(pipe: IO[bytes]) -> bytes | None:
 
 
 def main() -> None:
-    """It answers with a document, or with why there is none."""
+    """It answers with a document or an album, or with why there is none."""
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # a library may print
+    extend = partial(send, answers, MORE_TIME)
     while message := receive(sys.stdin.buffer):
-        name, data, kind = msgpack.decode(message)
-        answer: Document | str
+        name, data, kind, album = msgpack.decode(message, type=tuple[str, bytes, str | None, Album | None])
+        answer: Document | Album | str
         try:
-            answer = read(name, data, kind, lambda: send(answers, MORE_TIME))
+            answer = drawn(name, data, kind, album, extend) if album else read(name, data, kind, extend)
         except Exception as error:
             answer = cause_of(error)
         send(answers, msgpack.encode(answer))

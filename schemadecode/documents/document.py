@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import base64
 import re
+import zlib
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 
+import numpy as np
 from msgspec import Struct
 
 from ..errors import InputError
@@ -78,11 +81,28 @@ class Document(Struct):
         """That OCR has read the least clear word of a span right."""
         return min((word[-1] for word in self._words(start, end)), default=1.0)
 
+    def packed_words(self, offset: int) -> str:
+        """For a job's row, in whose text this one's stands at `offset`. Empty if no word has a box."""
+        places = np.frombuffer(self.places, np.float32).reshape(-1, _FIELDS)
+        starts, ends = (np.frombuffer(each, np.int32) for each in (self.starts, self.ends))
+        boxes = (places[:, 1:5] * 10_000).round()
+        words = np.column_stack([starts + offset, ends + offset, places[:, 0].astype(int), boxes])[
+            places[:, 0] > 0
+        ]
+        steps = np.diff(words, axis=0, prepend=0).T.astype("<i4")  # they are small, and so pack well
+        return base64.b64encode(zlib.compress(steps.tobytes())).decode() if len(words) else ""
+
     def _words(self, start: int, end: int) -> list[list[float]]:
         first = bisect_right(memoryview(self.ends).cast("i"), start)
         last = bisect_left(memoryview(self.starts).cast("i"), end)
         places = memoryview(self.places).cast("f")
         return [list(places[at * _FIELDS : (at + 1) * _FIELDS]) for at in range(first, last)]
+
+
+def unpacked_words(packed: str) -> list[list[int]]:
+    """Each word's start and end, its page, and its box in ten-thousandths of that."""
+    steps = np.frombuffer(zlib.decompress(base64.b64decode(packed)) if packed else b"", "<i4")
+    return steps.reshape(7, -1).cumsum(1).T.tolist()
 
 
 def _area(box: list[float]) -> float:

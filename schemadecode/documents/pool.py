@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 import weakref
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from queue import LifoQueue
@@ -18,6 +19,7 @@ from msgspec import msgpack
 
 from ..errors import InputError
 from . import limits
+from .album import Album
 from .child import MORE_TIME, receive, send
 from .document import Document
 
@@ -35,11 +37,21 @@ class Pool:
             self._idle.put(reader)
 
     def read(self, name: str, data: bytes, kind: str | None = None) -> Document:
+        return self._ask(name, data, kind, None)
+
+    def album(self, name: str, data: bytes, kind: str | None, pages: Iterable[int], room: int) -> Album:
+        """The images of these pages, as far as they fit in so many bytes."""
+        return self._ask(name, data, kind, Album(set(pages), room))
+
+    def _ask(self, name: str, data: bytes, kind: str | None, album: Album | None) -> Any:
         if len(data) > limits.BYTES:
             raise InputError(f"it is over the limit of {limits.BYTES >> 20} MiB")
         reader = self._idle.get()
         try:
-            answer = reader.ask(msgpack.encode([name.encode(errors="replace").decode(), data, kind]))
+            answer = reader.ask(
+                msgpack.encode([name.encode(errors="replace").decode(), data, kind, album]),
+                Album if album else Document,
+            )
         finally:
             self._idle.put(reader)
         if isinstance(answer, str):
@@ -57,7 +69,7 @@ class _Reader:
         self._process: subprocess.Popen[bytes] | None = None
         self._deadline, self._cause, self._is_closed = 0.0, "", False
 
-    def ask(self, question: bytes) -> Document | str:
+    def ask(self, question: bytes, kind: type) -> Any:
         process = self._process = self._process or self._start()
         assert process.stdin and process.stdout
         is_over, message, self._cause = threading.Event(), None, ""
@@ -75,11 +87,7 @@ class _Reader:
             if not message or self._cause:
                 _stop(process)
                 self._process = None
-        return (
-            msgpack.decode(message, type=Document | str)
-            if message
-            else self._cause or "it crashed the reader"
-        )
+        return msgpack.decode(message, type=kind | str) if message else self._cause or "it crashed the reader"
 
     def close(self) -> None:
         self._is_closed = True

@@ -9,3 +9,4 @@ JOB_MODEL = "ibm-granite/granite-4.0-350m"
 JOB_DEFAULTS: dict[str, Any] = {"model": JOB_MODEL, "max_tokens": None, "grounded": None}
 USUAL_BUDGET = 512  # of the validity benchmark, whose arms with no mask have nothing else to end them
 USUAL_REASONING_END = "</think>"  # it stands for the model's own, where its chat template shows another
+IMAGE_MEGABYTES = 50.0  # in a review page

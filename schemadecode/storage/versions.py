@@ -67,6 +67,11 @@ def _fitted_4(stored: Stored) -> Stored:
     return stored | {"is_abridged": False}
 
 
+def _corrections_2(stored: Stored) -> Stored:
+    """The first version did not say whether a row that was changed had been accepted too."""
+    return stored | {"accepted": not stored.get("changed"), "checked": [], "origins": None}
+
+
 # Each leads to the version in its name.
 _STEPS: dict[str, list[Callable[[Stored], Stored]]] = {
     "job": [_job_2, _job_3, _job_4, _job_5],
@@ -74,7 +79,7 @@ _STEPS: dict[str, list[Callable[[Stored], Stored]]] = {
     "progress": [_progress_2],
     "baseline": [_baseline_2, _baseline_3],
     "fitted": [_fitted_2, _fitted_3, _fitted_4],
-    "corrections": [],
+    "corrections": [_corrections_2],
 }
 VERSIONS = {kind: len(steps) + 1 for kind, steps in _STEPS.items()}
 

@@ -28,7 +28,7 @@ from .migration import without_marks
 _log = logging.getLogger(__name__)
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@\uff0d\uff1d\uff0b\uff20]")
-_BOOKKEEPING = ("row", "input_digest", "first_digest", "text")
+_BOOKKEEPING = ("row", "input_digest", "first_digest", "text", "words")
 # A kept column has its own name, unless that is one of these.
 _OWN_COLUMNS = re.compile(
     r"id|status|error|closed|loops|confidence|reasoning|spans|overruled|disagreements|truncated"

@@ -90,7 +90,10 @@ class Output:
         with storage.replacing(self._path) as new, self._path.open("rb") as old:
             for each, place in found:
                 old.seek(each.start)
-                row = json.loads(old.readline()) | place
+                row = json.loads(old.readline())
+                if each.digest != place["input_digest"]:  # corrections know it by its first
+                    row.setdefault("first_digest", each.digest)
+                row |= place
                 new.write(
                     storage.to_json(
                         {name: value for name, value in row.items() if value is not None or name not in place}

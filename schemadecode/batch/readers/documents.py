@@ -7,6 +7,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -51,6 +52,7 @@ class Reading:
         """Files that are documents are still to be `opened`."""
         template = self._template()
         records = input.records(self._columns(template, with_expected))
+        records = filter(partial(self._teaches, input), records) if with_expected else records
         sample = list(islice(records, _SAMPLE_ROWS if template.others else 0))
         fields = self._fields(template, sample, input)
         unseen, has_rows = set(self.keep), False
@@ -70,6 +72,13 @@ class Reading:
         """Those that a prompt may be made of."""
         template = self._template()
         return tuple(dict.fromkeys([*map(self._field, template.plain), *template.others]))
+
+    def _teaches(self, input: Input, record: Record) -> bool:
+        """The review page also takes a record for a document that it has no text of. That is no label."""
+        if record.get("correction") is None or any(as_text(record.get(name)) for name in self.fields):
+            return True
+        input.warn(f"{input} has corrections of rows with no text. They teach nothing, and are left out")
+        return False
 
     def _template(self) -> Template:
         return Template("{text}" if self.template is None else self.template)

@@ -116,6 +116,8 @@ def _add_file_notes(row: dict[str, Any], entry: Entry, has_promise: bool) -> Non
     if entry.unread:
         row["unread"] = to_builtins(entry.unread)
         row["status"] = "flagged" if row["status"] == "complete" else row["status"]
+    if words := entry.opened.packed_words(entry.offset):
+        row["words"] = words
     for pointer, span in row.get("spans", {}).items():
         start, end = (at - entry.offset for at in span)
         if boxes := entry.opened.boxes(start, end):

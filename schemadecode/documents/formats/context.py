@@ -5,9 +5,11 @@ from __future__ import annotations
 import io
 import zipfile
 from collections.abc import Callable, Iterator
+from typing import Any
 
 from ...errors import InputError
 from .. import limits
+from ..album import Album
 from ..blocks import Block, Unread, paragraph
 
 _OLE = b"\xd0\xcf\x11\xe0"
@@ -15,10 +17,13 @@ _OLE = b"\xd0\xcf\x11\xe0"
 
 class Context:
     def __init__(
-        self, read: Callable[[str, bytes, Context], Iterator[Block]], extend: Callable[[], None]
+        self,
+        read: Callable[[str, bytes, Context], Iterator[Block]],
+        extend: Callable[[], None],
+        album: Album | None = None,
     ) -> None:
         """`read` takes a file's name and bytes. `extend` asks for more time."""
-        self._read, self._extend = read, extend
+        self._read, self._extend, self.album = read, extend, album
         self.pages = 0  # so far, with those of attachments
         self._pictures = self._attachments = self._depth = 0
 
@@ -27,6 +32,13 @@ class Context:
         if self._pictures > limits.PICTURES:
             raise InputError(f"the file is past the limit of {limits.PICTURES} pictures for OCR")
         self._extend()
+
+    def draws(self, draw: Callable[[], Any]) -> bool:
+        """Whether the next page is for an album, and so is not to be read."""
+        if self.album:
+            self._extend()
+            self.album.add(draw)
+        return self.album is not None
 
     def attached(
         self, name: str, data: bytes, read: Callable[[], Iterator[Block]] | None = None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from hashlib import blake2b
 from typing import TYPE_CHECKING
 
@@ -68,9 +69,10 @@ def read(data: bytes, context: Context, has_pages: bool = True) -> Iterator[Bloc
     for index in range(count):
         context.pages += has_pages
         pages.turn()
+        if context.draws(partial(as_shown, image, index)) if has_pages else context.album:
+            continue
         try:
-            image.seek(index)
-            if has_marks(page := _as_shown(image)):
+            if has_marks(page := as_shown(image, index)):
                 scan = scanner.scan(page, context.pages if has_pages else None)
                 yield from pages.blocks(scan.words, scan.rules)
                 if has_pages or scan.words:  # among text, a picture with none is an illustration
@@ -106,8 +108,9 @@ def opened(data: bytes) -> Image.Image:
         raise InputError(f"it is broken, or is no picture in {', '.join(_FORMATS)}") from error
 
 
-def _as_shown(image: Image.Image) -> Image.Image:
+def as_shown(image: Image.Image, frame: int = 0) -> Image.Image:
     """Turned as the camera noted, on white, with square pixels, and no larger than OCR needs."""
+    image.seek(frame)
     if image.width * image.height > limits.PIXELS:
         raise InputError(f"it is over the limit of {limits.PIXELS:,} pixels")
     across, down = image.info.get("dpi", (1, 1))

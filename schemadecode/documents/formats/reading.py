@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from importlib import import_module
 
 from ...errors import InputError, SettingsError
+from ..album import Album
 from ..blocks import Block
 from ..document import Document, written
 from ..kinds import kind_of, require_reader
@@ -25,6 +27,11 @@ def read(
     name: str, data: bytes, kind: str | None = None, extend: Callable[[], None] = lambda: None
 ) -> Document:
     return written(_blocks(name, data, Context(_blocks, extend), kind))
+
+
+def drawn(name: str, data: bytes, kind: str | None, album: Album, extend: Callable[[], None]) -> Album:
+    deque(_blocks(name, data, Context(_blocks, extend, album), kind), maxlen=0)
+    return album
 
 
 def _blocks(name: str, data: bytes, context: Context, kind: str | None = None) -> Iterator[Block]:

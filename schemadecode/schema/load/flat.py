@@ -46,6 +46,13 @@ def whole(flat: list[Any]) -> Any:
     for schema, _ in (each for part in parts if isinstance(part, dict) for each in versions.walk(part)):
         for name in ("$id", "id", "$anchor", "$dynamicAnchor", "$recursiveAnchor"):
             schema.pop(name, None)
+        # Its tags were the references' names, which are gone.
+        if (
+            isinstance(schema.pop("discriminator", None), dict)
+            and "anyOf" not in schema
+            and "oneOf" in schema
+        ):
+            schema["anyOf"] = schema.pop("oneOf")
         if "$ref" in schema:
             schema["$ref"] = f"#/definitions/{schema['$ref']}"
     draft = {"$schema": parts[0]["$schema"]} if isinstance(parts[0], dict) and "$schema" in parts[0] else {}

@@ -33,13 +33,16 @@ def format_names() -> list[str]:
     return list(_table()["formats"])
 
 
+def format_patterns(name: str) -> dict[str, str]:
+    """Its `narrow` one, and its `wide` one if it has that."""
+    return {width: f"^(?:{_expanded(each)})$" for width, each in _table()["formats"][name].items()}
+
+
 @lru_cache(256)
 def string_format(name: str) -> Pattern | None:
     """None for a format that the standard does not define."""
-    entry = _table()["formats"].get(name)
-    if entry is None:
+    if name not in _table()["formats"]:
         return None
-    narrow = pattern(f"^(?:{_expanded(entry['narrow'])})$").narrow
-    wide = pattern(f"^(?:{_expanded(entry['wide'])})$").narrow if "wide" in entry else ANYTHING
+    found = {width: pattern(each).narrow for width, each in format_patterns(name).items()}
     judge = jsonschema_rs.Draft202012Validator({"format": name}, validate_formats=True)
-    return Pattern(narrow, wide, judge.is_valid, is_format=True)
+    return Pattern(found["narrow"], found.get("wide", ANYTHING), judge.is_valid, is_format=True)

@@ -66,15 +66,15 @@ def show(page, job):
 
 
 @pytest.mark.slow
-def test_marks_are_on_the_right_characters(show, page, browser):
+def test_marks_are_on_the_right_characters(show, page):
     show()
     assert page.texts("#document") == [ROWS[0][0]]
     assert page.texts("mark") == ["👩‍🔬", "Ada ", "King", " of King Street"]
     assert page.texts("mark.overlap") == ["King"]
     for value in ("Ada King", "King of King Street", "👩‍🔬", "Ada King"):
         page.press(Keys.RIGHT)
-        assert ["".join(page.texts("mark.active"))] == page.texts(".node.active .value") == [value]
-    browser.find_element("css selector", "[data-pointer='/street']").click()
+        assert [page.text("mark.active")] == page.texts(".node.active .value") == [value]
+    page.click("/street")
     assert page.texts("mark.active") == ["King", " of King Street"]
     page.choose(field="/name")
     assert page.texts("mark") == ["Ada King"]
@@ -112,10 +112,9 @@ def test_the_address_keeps_the_place_and_the_menus_count_for_the_field(show, pag
     page.choose(verdict="missed", field="/street")
     assert page.texts("#verdict option")[1:] == ["right (1)", "wrong (0)", "missed (1)"]
     page.choose(status="complete")
-    browser.execute_script("document.getElementById('status').focus()")
-    page.press(Keys.UP)
+    page.press("j")
     browser.refresh()
-    assert page.texts("#heading strong, #count") == ["3 of 5 rows", "d1"]
+    assert page.texts("#heading strong, #count") == ["3 of 5 rows", "d2"]
     browser.back()
     assert page.texts("#count") != ["3 of 5 rows"]
 

@@ -1,117 +1,108 @@
-// What a person has accepted or changed. The browser keeps each row by itself, so an edit costs the same in any job.
+// An edit is one row's correction: its `record`, the `order` that it was met in, whether it `isAccepted`,
+// and the doubts that were `checked`. Here it becomes a line of the file or an entry in the browser, and comes back.
 
-const FORMAT = { format: "schemadecode-corrections", version: 1 };
-const rowsByKey = new Map(rows.map((row) => [row.key, row]));
-const edits = new Map(); // by a row's key: its record, the order that it was met in, and whether a file has it
-const unsaved = new Set();
-const unfinished = new Set();
-const undoable = [];
-let isKept = true; // whether the browser keeps the work
+const FORMAT = { format: "schemadecode-corrections", version: 2 };
+const firstJson = once((row) => row.record && toJson(fromJson(toJson(row.record)))); // with the script's own escapes
+const isAsFirst = (row, record) => record === row.record || toJson(record) === firstJson(row);
 
-const storageKey = (key) => `schemadecode ${job} ${key}`;
-const recordOf = (row) => edits.get(row.key)?.record ?? row.record;
-const isChanged = (row) => edits.has(row.key) && (!row.record || toJson(recordOf(row)) !== toJson(row.record));
-
-function note(key, edit) {
-  if (edit) edits.set(key, edit);
-  else edits.delete(key);
-  unsaved[edit && !edit.isSaved ? "add" : "delete"](key);
-  unfinished[edit && (edit.record.absent || recordFaults(edit.record).length) ? "add" : "delete"](key);
-}
-
-function keep(key, edit) {
-  note(key, edit);
-  try {
-    if (edit) localStorage.setItem(storageKey(key), JSON.stringify({ ...FORMAT, ...edit }));
-    else localStorage.removeItem(storageKey(key));
-  } catch {
-    isKept = false;
+// Without the new items that are not whole yet. Null if it still breaks the schema.
+function finishedPart(row, record) {
+  const faults = faultsOf(row, record);
+  function pruned(line) {
+    const isBroken = ({ node, pointer }) => line.node.items && !node.first && faults.some((fault) => isWithin(fault.pointer, pointer));
+    const kept = line.children.filter((child) => !isBroken(child));
+    return line.children.length ? holding(line.node, kept.map((child) => [child.path.at(-1), pruned(child)])) : line.node;
   }
+  const part = faults.length ? pruned(linesOf(record)[0]) : record;
+  return faultsOf(row, part).length ? null : part;
 }
 
-function restore(key) {
-  try {
-    note(key, JSON.parse(localStorage.getItem(storageKey(key))));
-  } catch {
-    isKept = false;
+// For each list whose items have moved, their indices in the model's.
+function originsOf(record) {
+  const lists = linesOf(record).filter(({ node }) => node.items && node.first !== node);
+  const indices = (node) => node.items.filter((item) => !item.absent).map((item) => (item.first ? Number(stepsOf(item.at).at(-1)) : null));
+  const found = lists.map(({ pointer, node }) => [pointer, indices(node)]);
+  return Object.fromEntries(found.filter(([, own]) => own.some((first, index) => first !== index)));
+}
+
+// The first version has no origins. Items are in their places, or else known by being equal.
+function guessedOrigins(items, earlier) {
+  const left = earlier.map((item) => toJson(fromJson(toJson(item))));
+  return items.map((item, index) => {
+    const found = items.length === earlier.length ? index : left.indexOf(toJson(item));
+    left[found] = null;
+    return found;
+  });
+}
+
+// A plain tree, with each value tied to the model's that it stems from.
+function adopted(node, first, note, pointer = "") {
+  const span = note.spans?.[pointer];
+  if (isLeaf(node) || !first || Boolean(node.items) !== Boolean(first.items) || isLeaf(first)) {
+    if (first && isLeaf(node) && isLeaf(first) && !span && fromJson(first.value).value === node.value) return first;
+    const children = childrenOf(node).map(([key, child]) => [key, adopted(child, null, note, pointer + step(key))]);
+    return inPlaceOf(first, isLeaf(node) ? { ...node, span } : holding(node, children));
   }
+  const earlier = new Map(childrenOf(first));
+  const origins = node.items && (note.origins ? note.origins[pointer] : guessedOrigins(node.items, first.items));
+  const children = childrenOf(node).map(([key, child]) => [key, adopted(child, earlier.get(origins ? origins[key] : key), note, pointer + step(key))]);
+  const gone = (first.members ?? []).filter(([key]) => !children.some(([own]) => own === key));
+  return holding(first, [...children, ...gone.map(([key, child]) => [key, inPlaceOf(child, ABSENT)])]);
 }
 
-// A row that has been met in a random order stays part of that sample.
-function review(row, record, order) {
-  const before = edits.get(row.key);
-  undoable.push([row, before]);
-  keep(row.key, { record, order: before?.order === "random" ? "random" : order });
+function noteOf(row, { order, isAccepted, checked }, record) {
+  const changed = !isAsFirst(row, record);
+  return { ...FORMAT, job, row: row.key, order, changed, accepted: isAccepted, checked, origins: originsOf(record) };
 }
 
-function undo() {
-  const [row, before] = undoable.pop() ?? [];
-  if (row) keep(row.key, before && { ...before, isSaved: false });
-  return row;
+function editFrom(row, tree, note) {
+  modelLines(row);
+  const record = adopted(tree, row.record, note);
+  const isAccepted = note.version < 2 ? isAsFirst(row, record) : Boolean(note.accepted);
+  return { row, record, order: note.order, isAccepted, checked: Array.isArray(note.checked) ? note.checked : [] };
 }
 
-function savedLine(row) {
-  const { record, order } = edits.get(row.key);
+// Null if no file can have it yet.
+const savedLine = once((edit) => {
+  const { row } = edit;
+  const record = finishedPart(row, edit.record);
+  if (!record) return null;
   const members = new Map([["id", row.numbered ? row.id : JSON.stringify(row.id)]]);
-  if (row.text !== undefined) members.set("text", JSON.stringify(row.text));
+  if (row.text) members.set("text", JSON.stringify(row.text));
   for (const [name, value] of row.fields ?? []) members.set(name, value);
   members.set("expected", toJson(record));
-  members.set("correction", JSON.stringify({ ...FORMAT, job, row: row.key, order, changed: isChanged(row) }));
+  members.set("correction", JSON.stringify(noteOf(row, { ...edit, isAccepted: edit.isAccepted && record === edit.record }, record)));
   return `${toJson({ members: [...members].map(([name, value]) => [name, { value }]) })}\n`;
-}
+});
 
-function saveFile() {
-  const finished = [...rowsByKey.values()].filter((row) => edits.has(row.key) && !unfinished.has(row.key));
-  if (!finished.length) return "There is no finished row to save yet.";
-  const link = element("a", "");
-  link.href = URL.createObjectURL(new Blob(finished.map(savedLine), { type: "application/x-ndjson" }));
-  link.download = `${title.replace(/\.jsonl$/, "")}.corrections.jsonl`;
-  link.click();
-  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
-  for (const row of finished) keep(row.key, { ...edits.get(row.key), isSaved: true });
-  return `Saved ${number(finished.length)} rows as ${link.download}.`;
-}
+// What a file must have for this edit to count as saved. A row's number may change, and its text does not.
+const stampOf = once(({ row, record, ...edit }) => hashOf(toJson(record) + JSON.stringify(noteOf(row, edit, record))));
 
 function parsedLine(line) {
-  const { correction } = JSON.parse(line);
-  const record = new Map(fromJson(line).members).get("expected");
-  if (correction?.format !== FORMAT.format || !record) throw new Error("this page did not save it");
-  if (correction.version > FORMAT.version) throw new Error("a later version saved it");
-  if (correction.job !== job) throw new Error("it was made for another job");
-  if (!rowsByKey.has(correction.row)) throw new Error("its document is not in this page");
-  const [fault] = recordFaults(record);
-  if (fault) throw new Error(`${fault.pointer} breaks the schema. ${fault.message}`);
-  return [rowsByKey.get(correction.row), record, correction.order];
+  const { correction: note, text } = JSON.parse(line) ?? {};
+  const tree = new Map(fromJson(line).members).get("expected");
+  if (note?.format !== FORMAT.format || !tree) throw new Error("this page did not save it");
+  if (note.version > FORMAT.version) throw new Error("a later version saved it");
+  if (note.job !== job) throw new Error("it was made for another job");
+  // An early release gave a row another key when rows were put before it.
+  const row = rowsByKey.get(note.row) ?? rows.find((each) => text && each.text === text);
+  if (!row) throw new Error("its document is not in this page");
+  return editFrom(row, tree, note);
 }
 
-// All of a file is taken, or none. It never replaces work that no file has.
-function openFile(text) {
-  const found = [];
-  for (const [index, line] of text.split("\n").entries()) {
-    try {
-      if (line.trim()) found.push(parsedLine(line));
-    } catch (error) {
-      return `Nothing was opened. Line ${index + 1}: ${error.message}`;
-    }
-  }
-  let differing = 0;
-  for (const [row, record, order] of found) {
-    const mine = recordOf(row);
-    const isSame = mine && toJson(mine) === toJson(record);
-    if (!isSame && unsaved.has(row.key)) differing++;
-    else {
-      if (!isSame) undoable.push([row, edits.get(row.key)]);
-      keep(row.key, { record: isSame ? mine : record, order, isSaved: true });
-    }
-  }
-  const kept = differing ? ` For ${number(differing)} more, your unsaved work differs, and stays.` : "";
-  return `Opened ${number(found.length - differing)} rows.${kept}`;
+// The browser keeps each row by itself, so an edit costs the same in any job. `filed` is what the last file has of it.
+const storageKey = (key) => `schemadecode ${job} ${key}`;
+
+function toEntry(edit, filed) {
+  if (!edit) return filed ? JSON.stringify({ ...FORMAT, filed }) : null;
+  const chosen = linesOf(edit.record).filter(({ node }) => node.isEdited && node.span);
+  const spans = Object.fromEntries(chosen.map(({ pointer, node }) => [pointer, node.span]));
+  return JSON.stringify({ ...noteOf(edit.row, edit, edit.record), json: toJson(edit.record), spans, filed });
 }
 
-function progressText() {
-  const parts = [`${number(edits.size)} reviewed`];
-  parts.push(unsaved.size ? `${number(unsaved.size)} not yet saved to a file` : edits.size ? "all saved" : "");
-  parts.push(unfinished.size ? `${number(unfinished.size)} unfinished` : "");
-  parts.push(isKept ? "" : "this browser will not keep your work");
-  return parts.filter(Boolean).join(" · ");
+function fromEntry(row, text) {
+  const entry = JSON.parse(text) ?? {};
+  const json = entry.record ? toJson(entry.record) : entry.json; // the first version kept a tree
+  const edit = json && editFrom(row, fromJson(json), entry);
+  return [edit, entry.isSaved ? { stamp: stampOf(edit) } : entry.filed];
 }

@@ -1,181 +1,214 @@
-// The controls by which a person changes the chosen value.
+// The actions that change a record.
 
-const chosenLine = () => openLines.find((line) => line.pointer === active);
-const chosenElement = () => [...byId("record").children].find((each) => each.dataset.pointer === active);
-const orderNow = () => (isFiltered() ? "filtered" : byId("order").value || "input");
-const editedRecord = (row) => recordOf(row) ?? blankAt([]);
+const orderNow = () => (isFiltered(state.filters) ? "filtered" : state.filters.order || "input");
+const enclosing = (line, holds) => line && (holds(line) ? line : enclosing(line.parent, holds));
+const isList = ({ path, node }) => Boolean(node.items) || (isEmpty(node) && shapeAt(path, node).types.has("array"));
+const isItem = ({ parent }) => Boolean(parent?.node.items);
+const refuse = (refusal) => !Object.assign(state, { refusal, sight: { from: "document" } });
 
-function say(message) {
-  byId("message").textContent = message;
+// A row that has been met in a random order stays part of that sample.
+function review(changes) {
+  const { row } = state;
+  const before = editOf(row);
+  const order = before?.order === "random" ? "random" : orderNow();
+  const edit = changes && { row, record: sheetOf(row).record, isAccepted: false, checked: [], ...before, order, ...changes };
+  const isIdle = !edit || (edit.record === row.record && !edit.isAccepted && !edit.checked.length);
+  state.undoable.push({ edits: [[row, before]], chosen: state.chosen });
+  keep(row, isIdle ? undefined : edit);
+  Object.assign(state, { editor: null, offer: null });
 }
 
-function refuse(message) {
-  const place = chosenElement()?.querySelector(".refusal");
-  if (place) place.textContent = message;
-  else say(message);
-}
+const withChecked = (doubt) => [...new Set([...(editOf(state.row)?.checked ?? []), doubt])];
 
-// Gives whether the change was made. Another value that is still missing does not stand in its way.
-function change(path, node, next = active) {
-  const row = shown[position];
-  const before = editedRecord(row);
-  const after = replaced(before, path, node);
-  const known = new Set(recordFaults(before).map((fault) => fault.pointer + fault.message));
-  const pointer = path.map(step).join("");
-  const fault = recordFaults(after).find((each) => !each.lacks && (each.pointer === pointer || !known.has(each.pointer + each.message)));
-  if (fault) {
-    refuse(fault.pointer === pointer ? fault.message : `${named(fault.pointer)}: ${fault.message}`);
-    return false;
-  }
-  review(row, after, orderNow());
-  redraw(next);
+// Gives whether the change was made. What it breaks elsewhere leaves the row unfinished.
+function change(line, node, more = {}) {
+  const record = replaced(sheetOf(state.row).record, line.path, node);
+  const refusal = refusalOf(state.row, record, line.pointer);
+  if (refusal && (isLeaf(node) || refusal !== sheetOf(state.row).faults.get(line.pointer))) return refuse(refusal);
+  review({ record, ...more });
+  choose(state.chosen, "document");
   return true;
 }
 
+// To give the model's own value again is to have checked it.
 function setValue(json, span) {
   const line = chosenLine();
-  return Boolean(line) && change(line.path, { ...fromJson(json), span, isEdited: true });
-}
-
-// As a person types or a document writes it. Where a mark may mean two things, it is left for them to say.
-function asNumber(text, isWhole) {
-  let digits = text.replace(/[\s'’\p{Sc}]/gu, "").replace("−", "-");
-  if (isWhole && /^-?[1-9]\d{0,2}([.,]\d{3})+$/.test(digits)) digits = digits.replace(/[.,]/g, "");
-  if (/^-?\d{1,3}(,\d{3})+\.\d+$/.test(digits)) digits = digits.replaceAll(",", "");
-  if (/^-?(\d{1,3}(\.\d{3})+,\d+|\d+,\d\d?)$/.test(digits)) digits = digits.replaceAll(".", "").replace(",", ".");
-  return /^-?(0|[1-9]\d*)(\.\d+)?(e[-+]?\d+)?$/i.test(digits) ? digits : null;
+  const { first } = line.node;
+  if (first && toJson(first) === json && (!span || String(span) === String(first.span))) return change(line, first, { checked: withChecked(first.at) });
+  return change(line, inPlaceOf(line.node, { ...fromJson(json), span }));
 }
 
 function setText(text, span) {
-  const { path, node } = chosenLine();
-  const { types, format } = shapeAt(path, node);
-  const takesNumber = types.has("number") || types.has("integer");
-  const prefersText = types.has("string") && format !== "decimal" && (isString(node) || !takesNumber);
-  const digits = takesNumber && !prefersText ? asNumber(text, !types.has("number")) : null;
-  return setValue(digits ?? JSON.stringify(text), span);
-}
-
-function useSelection() {
-  noteSelection();
-  if (!chosenLine() || !selection) return say("Choose a value, and select some text in the document.");
-  if (!setText(selection.text, selection.span)) edit(selection.text);
-}
-
-function controlFor({ path, node }, text) {
-  const { types, choices, format } = shapeAt(path, node);
-  if (choices.length) {
-    const options = choices.map((each) => JSON.stringify(each));
-    return element("select", "", ...options.map((json) => new Option(textOf({ value: json }), json, false, json === node.value)));
-  }
-  const value = text ?? (isEmpty(node) ? "" : textOf(node));
-  const control = element(value.length > 60 || /[\n\r]/.test(value) ? "textarea" : "input", "");
-  if (format === "date" && text === undefined && control.tagName === "INPUT") control.type = "date";
-  if (types.has("number") || types.has("integer")) control.inputMode = "decimal";
-  return Object.assign(control, { value, dir: "auto" });
-}
-
-function edit(text) {
-  const line = chosenLine();
-  if (!line || line.node.members || line.node.items) return;
-  const blank = blankAt(line.path, line.node);
-  if (!blank.absent && isEmpty(line.node)) return blank.items ? addItem() : change(line.path, blank);
-  const control = controlFor(line, text);
-  control.ariaLabel = line.name;
-  const set = () => (control.tagName === "SELECT" ? setValue(control.value) : setText(control.value));
-  control.onkeydown = (event) => {
-    if (event.isComposing || event.shiftKey || !["Enter", "Escape"].includes(event.key)) return;
-    event.preventDefault();
-    event.stopPropagation();
-    if (event.key === "Enter") set();
-    else redraw(active);
-  };
-  chosenElement().querySelector(".actions").replaceChildren(control, button("Set", set), button("Cancel", () => redraw(active)));
-  control.focus();
-  control.select?.();
-}
-
-const isList = ({ path, node }) => Boolean(node.items) || (isEmpty(node) && shapeAt(path, node).types.has("array"));
-const enclosing = (line, holds) => openLines.findLast((each) => `${line.pointer}/`.startsWith(`${each.pointer}/`) && holds(each));
-const isItem = ({ path }) => typeof path.at(-1) === "number";
-
-function addItem() {
-  const list = chosenLine() && enclosing(chosenLine(), isList);
-  if (!list) return;
-  const items = (list.node.items ?? []).filter((item) => !item.absent);
-  const path = [...list.path, items.length];
-  const blank = blankAt(path, items[0]);
-  const first = blank.members?.length ? [...path, blank.members[0][0]] : path;
-  if (change(list.path, { items: [...items, blank] }, first.map(step).join(""))) edit();
-}
-
-function removeItem() {
-  const item = chosenLine() && enclosing(chosenLine(), isItem);
-  if (item) change(item.path, undefined, item.path.slice(0, -1).map(step).join(""));
+  const { values, refusal } = meaningsOf(state.row, sheetOf(state.row).record, chosenLine(), text, span);
+  if (values.length === 1) return setValue(values[0], span);
+  state.offer = values.length ? { values, span, text } : null;
+  return refuse(refusal ?? `It may mean ${values.join(" or ")}. Choose one${state.editor ? ", or press Enter for the first" : ""}.`);
 }
 
 // Where the schema has no null, a key that may be left out is.
-function setNull() {
+function setNothing() {
   const line = chosenLine();
-  if (!line) return;
-  const lacking = replaced(editedRecord(shown[position]), line.path, ABSENT);
-  const mayGo = typeof line.path.at(-1) === "string" && !recordFaults(lacking).some((fault) => fault.pointer === line.pointer);
-  if (mayGo && !shapeAt(line.path, line.node).types.has("null")) change(line.path, ABSENT);
-  else setValue("null");
+  const [gone, { record }] = [inPlaceOf(line.node, ABSENT), sheetOf(state.row)];
+  const mayGo = line.parent?.node.members && !faultsOf(state.row, replaced(record, line.path, gone)).some(({ pointer }) => pointer === line.pointer);
+  return mayGo && refusalOf(state.row, replaced(record, line.path, { value: "null" }), line.pointer) ? change(line, gone) : setValue("null");
+}
+
+function openEditor(text, isOfNewItem = false) {
+  const line = chosenLine();
+  const isMenu = shapeAt(line.path, line.node).choices.length > 0;
+  const first = isMenu && !isEmpty(line.node) ? line.node.value : asTyped(state.row, line);
+  state.editor = { first, text: isMenu ? first : (text ?? first), isMenu, isOfNewItem, isLong: /[\n\r]/.test(text ?? first) || first.length > 60 };
+}
+
+function undo() {
+  const { edits, chosen } = state.undoable.pop();
+  for (const [row, before] of edits) keep(row, before);
+  if (edits.length > 1) relist(state.row);
+  open(edits[0][0], chosen);
 }
 
 // The model's own value and its runners-up stay on offer after an edit.
-function alternativesOf(line) {
-  const first = line.pointer === line.field ? modelLines(shown[position]).find((each) => each.pointer === line.pointer)?.node : line.node;
-  const listed = [...(first?.alternatives ?? []), ...(first?.others ?? []).map((json) => [json])];
-  return listed.filter(([json]) => json !== line.node.value).slice(0, 9);
+function alternativesOf({ node }) {
+  if (state.offer) return state.offer.values.map((json) => [json]);
+  const own = [...(node.first?.others ?? []).map((json) => [json]), ...(node.first?.alternatives ?? [])];
+  return own.filter(([json], at) => json !== node.value && own.findIndex(([other]) => other === json) === at).slice(0, 9);
 }
 
-function takeAlternative(index) {
-  const [json] = (chosenLine() && alternativesOf(chosenLine())[index]) ?? [];
-  if (json) setValue(json);
+// A new item is chosen at its first value that is still wanted.
+function chooseInItem(path) {
+  const { byPointer, faults } = sheetOf(state.row);
+  const leaves = leavesOf(byPointer.get(path.map(step).join("")));
+  choose((leaves.find((leaf) => faults.has(leaf.pointer)) ?? leaves[0]).pointer);
 }
 
-function accept() {
-  const row = shown[position];
-  if (!row) return;
-  const record = editedRecord(row);
-  const [fault] = record.absent ? [{ pointer: "", message: "It needs a value." }] : recordFaults(record);
-  if (fault) {
-    choose(fault.pointer);
-    return refuse(fault.message);
-  }
-  review(row, record, orderNow());
-  openRow(position + 1);
-}
+// Only where a value is chosen.
+const onValue = (group) => Object.fromEntries(Object.entries(group).map(([name, own]) => [name, (...given) => (chosenLine() ? own(chosenLine(), ...given) : refuse("Choose a value first."))]));
 
-function undoLast() {
-  const row = undo();
-  if (!row) return say("There is nothing to undo.");
-  if (row !== shown[position] && !shown.includes(row)) clearFilters();
-  if (row === shown[position]) redraw(active);
-  else openRow(shown.indexOf(row));
-}
+actions("left", {
+  type: (text) => state.editor && Object.assign(state, { editor: Object.assign(state.editor, { text }), offer: null, refusal: "" }),
+  // Gives whether the editor is closed.
+  set(isInsisted = false) {
+    if (!state.editor) return true;
+    const { text, first, isMenu, isOfNewItem } = state.editor;
+    if (text === first) {
+      state.editor = null;
+      if (isOfNewItem) undo();
+      return true;
+    }
+    if (isInsisted && state.offer) return setValue(state.offer.values[0]);
+    const isSet = !text.trim() ? setNothing() || (!isMenu && setText(text)) : isMenu ? setValue(text) : setText(text);
+    if (isSet) state.refusal = "";
+    return isSet;
+  },
+});
 
-function button(label, act) {
-  const made = element("button", "", label);
-  made.type = "button";
-  made.onclick = (event) => {
-    event.stopPropagation();
-    act();
-  };
-  return made;
-}
+actions("dropped", {
+  cancel() {
+    run("set");
+    state.offer = null;
+  },
+  undo() {
+    if (state.editor) return run("cancel");
+    if (state.undoable.length) undo();
+    else state.message = "There is nothing to undo.";
+  },
+  resetRow() {
+    run("set");
+    if (!editOf(state.row)) return;
+    review(null);
+    choose(chosenLine() ? state.chosen : null);
+    state.message = "The row is the model's again, and not reviewed. Undo brings your work back.";
+  },
+  ...onValue({
+    setNull: setNothing,
+    takeAlternative(line, index) {
+      const [json] = alternativesOf(line)[index] ?? [];
+      if (json) setValue(json, state.offer?.span ?? (line.node.first?.flags?.includes("ambiguous") ? line.node.first.span : undefined));
+    },
+    useSelection(line, selection) {
+      if (!selection) return refuse("Select some words in the document first.");
+      if (!isLeaf(line.node)) return refuse("Choose a single value for these words.");
+      Object.assign(state, { editor: null, picked: null });
+      if (setText(selection.text, selection.span) || state.offer || shapeAt(line.path, line.node).choices.length) return;
+      // It is offered for mending, and is not the person's own until they type.
+      openEditor(selection.text);
+      state.editor.first = selection.text;
+    },
+    reset(line) {
+      const own = enclosing(line, (each) => each.node.first || !isItem(each));
+      if (!own.node.first && enclosing(own, (each) => isItem(each) && !each.node.first)) return refuse("The model has no such item. Remove it instead.");
+      const checked = (editOf(state.row)?.checked ?? []).filter((doubt) => !own.node.first || !isWithin(doubt, own.node.at));
+      if (editOf(state.row)) review({ record: replaced(sheetOf(state.row).record, own.path, own.node.first ?? ABSENT), checked });
+      state.editor = null;
+      choose(own.pointer);
+    },
+    removeItem(line) {
+      const item = enclosing(line, isItem);
+      if (!item) return;
+      const list = item.parent;
+      const [column, order] = [line.pointer.slice(item.pointer.length), sortedOf(list)];
+      const neighbour = [1, -1].map((by) => order.items[order.places.get(item) + by]).find(Boolean)?.path.at(-1);
+      if (!change(list, holding(list.node, childrenOf(list.node).toSpliced(item.path.at(-1), 1)))) return;
+      const next = `${list.pointer}/${neighbour - (neighbour > item.path.at(-1))}${column}`;
+      choose(isTable(list) && sheetOf(state.row).byPointer.has(next) ? next : list.pointer);
+    },
+  }),
+});
 
-function actionsFor(line) {
-  const buttons = line.node.members || line.node.items ? [] : [button("Edit", () => edit()), button("Use selection", useSelection)];
-  buttons.push(button("Null", setNull));
-  if (enclosing(line, isList)) buttons.push(button("Add item", addItem));
-  if (enclosing(line, isItem)) buttons.push(button("Remove item", removeItem));
-  for (const [index, [json, chance]] of alternativesOf(line).entries()) {
-    const label = `${index + 1}: ${json}${chance === undefined ? "" : ` (${Math.round(chance * 100)}%)`}`;
-    buttons.push(button(label, () => takeAlternative(index)));
-  }
-  const refusal = element("div", "refusal");
-  refusal.role = "alert";
-  return element("div", "editor", element("div", "actions", ...buttons), refusal);
-}
+actions("taken", {
+  edit(pointer) {
+    const first = state.row && sheetOf(state.row).lines.find((line) => isLeaf(line.node));
+    if (pointer !== undefined || !chosenLine()) choose(pointer ?? first?.pointer ?? null, pointer && "record");
+    const line = chosenLine();
+    if (!line || !isLeaf(line.node)) return;
+    const blank = isEmpty(line.node) ? blankAt(line.path, line.node) : ABSENT;
+    if (blank.items) run("addItem");
+    else if (!blank.members) openEditor();
+    else if (change(line, inPlaceOf(line.node, blank))) chooseInItem(line.path);
+  },
+  editNext(by) {
+    const leaves = sheetOf(state.row).lines.filter((line) => isLeaf(line.node));
+    stepAmong(leaves, by);
+    if (chosenLine() && blankAt(chosenLine().path, chosenLine().node).absent) openEditor();
+  },
+  accept() {
+    if (!state.row) return;
+    const [fault] = faultsOf(state.row, sheetOf(state.row).record);
+    if (fault) {
+      choose(fault.pointer);
+      return refuse(fault.message);
+    }
+    review({ isAccepted: true });
+    if (state.position === state.shown.length - 1) state.message = "That was the last row.";
+    run("moveRow", 1);
+  },
+  settle: (doubt) => review({ checked: withChecked(doubt) }),
+  takePassage(passage = state.row && openPassages(state.row)[0]) {
+    const sheet = passage && sheetOf(state.row);
+    const list = sheet?.byPointer.get(passage.pointer.replace(/\/\*.*/, ""));
+    if (!list || !state.row.text) return refuse(passage ? "Add the item by hand: its list is not in the record." : "No passage is missed here.");
+    const [record, path] = withPassage(state.row, sheet.record, list, passage.span);
+    const refusal = refusalOf(state.row, record, path.slice(0, -1).map(step).join(""));
+    if (refusal) return refuse(refusal);
+    review({ record, checked: withChecked(passage.doubt) });
+    chooseInItem(path);
+  },
+  ...onValue({
+    confirm: (line) => line.node.first && line.node.first === line.node && review({ checked: withChecked(line.node.at) }),
+    addItem(line) {
+      const list = enclosing(line, isList);
+      if (!list) return;
+      const items = childrenOf(list.node);
+      const index = enclosing(line, (each) => each.parent === list && isTable(list))?.path.at(-1) + 1 || items.length;
+      const path = [...list.path, index];
+      const blank = blankAt(path, items[0]?.[1]);
+      // An item that is absent is no part of the list's JSON, so a stand-in shows whether there is room.
+      const withOne = (item) => replaced(sheetOf(state.row).record, list.path, withItem(list.node, index, item));
+      const refusal = refusalOf(state.row, withOne({ value: '{"": 0}' }), list.pointer);
+      if (refusal?.includes("at most")) return refuse(refusal);
+      review({ record: withOne(blank) });
+      chooseInItem(path);
+      if (isLeaf(chosenLine().node) && blankAt(chosenLine().path, chosenLine().node).absent) openEditor(undefined, true);
+    },
+  }),
+});

@@ -1,92 +1,103 @@
-// The keys, and the page's first drawing.
-
-function save() {
-  const message = saveFile();
-  redraw(active);
-  say(message);
-}
+// Joins the page to the browser: keys, the address, the focus and what is in view.
 
 const KEYS = {
-  ArrowDown: () => openRow(position + 1),
-  ArrowUp: () => openRow(position - 1),
-  ArrowRight: () => stepAmong(markedLines(), 1),
-  ArrowLeft: () => stepAmong(markedLines(), -1),
-  ".": () => stepAmong(openLines, 1),
-  ",": () => stepAmong(openLines, -1),
-  Home: () => openRow(0),
-  End: () => openRow(shown.length - 1),
-  Escape: clearFilters,
-  "/": () => byId("search").select(),
+  ArrowDown: ["move", 1], ArrowUp: ["move", -1], ArrowRight: ["move", 0, 1], ArrowLeft: ["move", 0, -1],
+  PageDown: ["move", PAGE_OF_CELLS], PageUp: ["move", -PAGE_OF_CELLS], End: ["move", Infinity], Home: ["move", -Infinity],
+  j: ["moveRow", 1], k: ["moveRow", -1], l: ["moveMark", 1], h: ["moveMark", -1], ".": ["moveValue", 1], ",": ["moveValue", -1],
+  "]": ["turn", 1], "[": ["turn", -1], z: ["zoom"], o: ["sort"], Escape: ["clear"],
 };
-Object.assign(KEYS, { j: KEYS.ArrowDown, k: KEYS.ArrowUp, l: KEYS.ArrowRight, h: KEYS.ArrowLeft });
-if (job) {
-  Object.assign(KEYS, { a: accept, e: () => edit(), s: useSelection, n: setNull, "+": addItem, "-": removeItem, u: undoLast, w: save });
-  for (let digit = 1; digit <= 9; digit++) KEYS[digit] = () => takeAlternative(digit - 1);
-  KEYS.Enter = KEYS.e;
-}
+const CORRECTING_KEYS = {
+  a: ["accept"], e: ["edit"], Enter: ["edit"], n: ["setNull"], c: ["confirm"], r: ["reset"], R: ["resetRow"],
+  "+": ["addItem"], "-": ["removeItem"], m: ["takePassage"], u: ["undo"], w: ["save"],
+  ...Object.fromEntries([..."123456789"].map((digit, index) => [digit, ["takeAlternative", index]])),
+};
 
 function onKey(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
   const { target, key } = event;
-  if (target.matches(".editor :is(input, select, textarea)") || (key === "Enter" && target.matches("button, summary, select"))) return;
-  const isTyping = target === byId("search");
-  if (isTyping && ["Enter", "Escape", "ArrowDown"].includes(key)) byId("list").focus();
-  if ((isTyping && key !== "Escape") || !Object.hasOwn(KEYS, key)) return;
-  event.preventDefault(); // or an arrow would change the menu that still has the focus
-  KEYS[key]();
+  // AltGr, which some keyboards need for a bracket, comes as both.
+  if (event.metaKey || event.ctrlKey !== event.altKey || event.isComposing || state.opening) return;
+  if (target.matches("input, select, textarea")) {
+    const isSearch = target.id === "search";
+    if (target.id === "editor" || !(key === "Escape" || (isSearch && ["Enter", "ArrowDown"].includes(key)))) return;
+    byId("list").focus({ preventScroll: true });
+    target.blur();
+    if (isSearch) act(...(key === "Escape" ? ["search", ""] : ["endSearch"]));
+  } else if (key === "Enter" && target.matches("button, summary")) return;
+  else if (key === "/") byId("search").select();
+  else if (key === "Escape" && (state.editor || state.offer)) act("cancel");
+  else if (Object.hasOwn(KEYS, key)) act(...KEYS[key]);
+  else if (!job || !(key === "s" || Object.hasOwn(CORRECTING_KEYS, key))) return;
+  else if (key === "s") useSelection();
+  else if (!event.repeat || key === "u") act(...CORRECTING_KEYS[key]); // a key that is held must not accept rows unseen
+  event.preventDefault();
 }
 
-function startCorrections() {
-  for (const key of rowsByKey.keys()) restore(key);
-  byId("accept").onclick = accept;
-  byId("undo").onclick = undoLast;
-  byId("save").onclick = save;
-  byId("open").onclick = () => byId("file").click();
-  byId("file").onchange = async ({ target }) => {
-    const message = openFile(await target.files[0].text());
-    target.value = "";
-    applyFilters(shown[position], false);
-    say(message);
-  };
-  document.onselectionchange = noteSelection;
-  window.onbeforeunload = (event) => !isKept && unsaved.size ? event.preventDefault() : undefined;
-  // Another tab may have the same page open.
-  window.onstorage = ({ key }) => {
-    if (key?.startsWith(storageKey(""))) restore(key.slice(storageKey("").length));
-    byId("progress").textContent = progressText();
-  };
-  window.onpopstate = () => applyFilters(readAddress(), false);
+// The address has the filters and the place, so that a reload and Back keep them.
+function readAddress() {
+  const given = new URLSearchParams(location.hash.slice(1));
+  const known = (name) => (name === "search" || OPTIONS[name].includes(given.get(name)) ? (given.get(name) ?? "") : "");
+  act("goTo", Object.fromEntries(Object.keys(state.filters).map((name) => [name, known(name)])), given.get("row"));
 }
 
-function start() {
-  document.title = `Review of ${title}`;
-  byId("title").textContent = title;
-  for (const each of document.querySelectorAll(".correcting")) each.hidden = !job;
-  if (job) startCorrections();
-  const lines = rows.flatMap(modelLines);
-  for (const line of lines) if (line.node.span) hueOf(line.field);
-  // A list stands for its plain items.
-  const fields = [...lines.filter((line) => line.field || !line.node.members).map((line) => line.field), ...rows.flatMap(scoresOf).map(([field]) => field)];
-  fillSelect("field", fields.map(named).filter((field) => !/.\/\*$/.test(field)));
-  fillSelect("flag", rows.flatMap((row) => row.flags));
-  fillSelect("status", [...rows.map((row) => row.status), ...(job ? ["reviewed", "not reviewed"] : [])]);
-  fillSelect("verdict", VERDICTS);
-  byId("doubt").hidden = !lines.some(({ node }) => "confidence" in node);
-  drawScores();
-  const counts = new Map();
-  for (const word of rows.flatMap((row) => [row.status, ...verdictOf(row)])) counts.set(word, (counts.get(word) ?? 0) + 1);
-  const totals = [...counts].map(([word, count]) => `${number(count)} ${word}`);
-  if (rows.length < total) totals.push(`${number(total - rows.length)} more rows are not in this page`);
-  byId("totals").textContent = totals.join(" · ");
+const writeAddress = (isNewPlace) => {
+  const hash = `#${new URLSearchParams([...Object.entries(state.filters), ["row", state.row?.key]].filter(([, value]) => value))}`;
+  try {
+    if (job && hash !== location.hash) history[isNewPlace ? "pushState" : "replaceState"](null, "", hash);
+  } catch {} // some browsers allow only so many in a second
+};
 
-  byId("search").oninput = () => applyFilters(shown[position], false);
-  // A new order begins at its top.
-  for (const id of CONTROLS.slice(1)) byId(id).onchange = () => applyFilters(id === "order" ? null : shown[position]);
-  byId("clear").onclick = clearFilters;
-  byId("list").onscroll = drawList;
-  new ResizeObserver(drawList).observe(byId("list"));
-  document.onkeydown = onKey;
-  applyFilters(readAddress(), false);
+function scrollToLine(pane, index, height, above = 0) {
+  pane.scrollTop = Math.min(index * height, Math.max(pane.scrollTop, (index + 1) * height + above - pane.clientHeight));
+  noteScroll(pane);
 }
 
-start();
+// The side that was clicked stays as it is, or a second click would hit something else.
+function bringIntoView({ from, span }) {
+  const line = chosenLine();
+  scrollToLine(byId("list"), state.position, ITEM_HEIGHT);
+  for (const pane of document.querySelectorAll(".table")) {
+    const cell = cellOf(line, sheetOf(state.row).byPointer.get(pane.dataset.scrolls));
+    if (cell && from !== "record") scrollToLine(pane, sortedOf(cell.list).places.get(cell.item), CELL_HEIGHT, CELL_HEIGHT);
+    if (from !== "record") reveal(pane.querySelector(".active"), pane);
+  }
+  if (from !== "record") reveal([...document.querySelectorAll("#record .active")].at(-1), byId("values"));
+  if (from !== "page" && from !== "document") revealInPicture();
+  const mark = span ? `[data-start="${span[0]}"]` : line ? "mark.active" : ".found";
+  if (from !== "text" && from !== "document") reveal(byId("document")?.querySelector(mark));
+  // On a phone the page itself scrolls.
+  const { top } = byId("desk").getBoundingClientRect();
+  if ((line || span) && !document.activeElement.closest("header") && byId("desk").offsetHeight >= innerHeight - 1) scrollBy(0, top);
+}
+
+const drawn = {};
+afterAction = (name) => {
+  preact.render(drawPage(state), byId("page"));
+  const before = { ...drawn };
+  Object.assign(drawn, { sight: state.sight, editor: state.editor, row: state.row });
+  if (state.opening && !byId("question").open) byId("question").showModal();
+  if (state.row !== before.row && !document.activeElement.matches("input")) getSelection().removeAllRanges();
+  if (state.editor && (state.editor !== before.editor || (state.refusal && state.sight !== before.sight))) byId("editor").focus({ preventScroll: true });
+  if (state.editor && state.editor !== before.editor) byId("editor").select?.();
+  if (state.sight === before.sight) return;
+  bringIntoView(state.sight);
+  writeAddress(name === "filter" || name === "clear");
+};
+
+function onLeaving(event) {
+  const isSet = !state.editor || (act("set"), !state.editor);
+  if (!isSet || (!state.isKept && state.tallies.unsaved.size + state.tallies.unsure.size)) event.preventDefault();
+}
+
+document.title = `Review of ${title}`;
+document.addEventListener("keydown", onKey);
+document.addEventListener("mousedown", (event) => event.detail < 2 && Object.assign(pressed, { button: null, pointer: null }), true);
+addEventListener("resize", () => document.querySelectorAll("[data-scrolls]").forEach(noteScroll));
+if (job) {
+  for (const row of rowsByKey.values()) restore(row);
+  document.addEventListener("dblclick", () => pressed.pointer !== null && act("edit", pressed.pointer));
+  addEventListener("storage", ({ key }) => key?.startsWith(storageKey("")) && act("follow", key.slice(storageKey("").length)));
+  addEventListener("beforeunload", onLeaving);
+  addEventListener("pagehide", onLeaving);
+  addEventListener("popstate", readAddress);
+}
+readAddress();

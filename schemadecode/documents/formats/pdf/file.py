@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 from operator import add
 from typing import Any
 
@@ -13,6 +14,7 @@ from pypdfium2 import raw
 
 from ....errors import InputError
 from ... import limits
+from ...album import scale_for
 from ...blocks import Block, Paragraph, Unread
 from ...layout.marks import Placed, Rect
 from ...layout.pages import Pages
@@ -40,7 +42,8 @@ def read(data: bytes, context: Context) -> Iterator[Block]:
                 for index in range(start, min(start + _PAGES_AT_ONCE, count)):
                     context.pages += 1
                     pages.turn()
-                    yield from _page(part, index, context.pages, pages, scanner)
+                    if not context.draws(partial(_drawn, part, index)):
+                        yield from _page(part, index, context.pages, pages, scanner)
         for each in map(document.get_attachment, range(document.count_attachments())):
             if not each.get_name().lower().endswith(".xml"):  # an electronic invoice's twin of its pages
                 yield from context.attached(each.get_name(), bytes(each.get_data()))
@@ -54,6 +57,11 @@ def _opened(data: bytes) -> Any:
         raise InputError("it is encrypted" if is_locked else "it is broken, or is no PDF") from error
     document.init_forms()
     return document
+
+
+def _drawn(document: Any, index: int) -> Any:
+    with closing(document[index]) as page:
+        return page.render(scale=scale_for(*page.get_size())).to_pil()
 
 
 def _page(document: Any, index: int, number: int, pages: Pages, scanner: Scanner) -> Iterator[Block]:
