@@ -68,7 +68,4 @@ def main(arguments: list[str] | None = None) -> None:
 def run() -> None:
     """As a process of its own. Each full collection would walk half a million objects of the libraries."""
     gc.set_threshold(100_000)
-    try:
-        main()
-    finally:
-        gc.freeze()  # spares the one at exit
+    main()

@@ -42,7 +42,8 @@ def row_view(
     flags = [flag for note, flag in _FLAGS.items() if row.get(note)]
     flags += [name for name in ("truncated", "unread") if row.get(name)]
     flags += [flag for name, flag in (("draft", "draft"), ("duplicate_of", "repeated id")) if name in row]
-    place = [row.get("file"), f"line {row['line']}" if "line" in row else None]
+    is_file = "text" in row  # a whole document, which no line holds
+    place = [row.get("file"), f"line {row['line']}" if "line" in row and not is_file else None]
     spans = {
         pointer: list(map(unit, span))
         for pointer, span in (row.get("spans") or {}).items()

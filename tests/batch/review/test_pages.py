@@ -92,7 +92,7 @@ def test_a_drag_over_the_image_makes_its_words_the_value(documents, page, browse
     page.press("]", "z")
     page.click("Page")
     browser.execute_script("document.querySelector('.picture').scrollTo(500, 800)")
-    page.drag(page.on_image(0.5, 0.46), page.on_image(0.75, 0.478))
+    page.drag(page.on_image(0.5, 0.51), page.on_image(0.75, 0.528))
     browser.refresh()
     page.click("/total")
     assert (page.text("#page-number"), ink(page, browser.execute_script(BOX)) > 0.08) == ("2 / 2", True)

@@ -1,6 +1,6 @@
 // Where a record breaks the schema, in plain words. The judge is the vendored validator.
 
-const withPlainHost = (text) => text.replace(/[^@]*$/, (host) => (/[\s/:?#%\\_]|(^|\.)-|-(\.|$)/.test(host) ? host : (URL.parse(`http://${host}`)?.hostname.replaceAll("xn--", "") ?? host)));
+const withPlainHost = (text) => text.replace(/[^@]*$/, (host) => (/[\s/:?#%\\_]|--|(^|\.)-|-(\.|$)/.test(host) ? host : (URL.parse(`http://${host}`)?.hostname.replaceAll("xn--", "") ?? host)));
 const IN_ASCII = { "idn-hostname": withPlainHost, "idn-email": (text) => withPlainHost(text).replace(/(?![\0-~])\p{L}/gu, "a") };
 
 // `convert` and `fit` must take all that the page does, so a format is the engine's own. The validator adds rare forms.

@@ -1,6 +1,9 @@
 // Small parts of the drawing. Text only ever goes into text nodes and attributes.
 
 const html = preact.htm.bind(preact.h);
+// Preact passes over a component that it is given again, but compares every element.
+const Kept = ({ children }) => children;
+const unchanging = (drawing) => preact.h(Kept, null, drawing);
 const classes = (named) => Object.keys(named).filter((name) => named[name]).join(" ");
 const percent = (share) => `${Math.round(share * 100)}%`;
 

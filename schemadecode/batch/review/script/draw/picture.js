@@ -10,7 +10,7 @@ const boxesByPage = lately((sheet, field, edit) => {
   const missed = openPassages(sheet.row).flatMap(({ span }) => boxesAt(sheet.row, span).map((box) => ({ box })));
   return Map.groupBy([...missed, ...values], ({ box }) => box[0]);
 });
-const drawBoxes = once((boxes) => html`<div>${boxes.map(({ line, box }) => html`<div class=${line ? "box" : "box missed"} style=${{ ...placed(box), ...(line && hueOf(line)) }} />`)}</div>`);
+const drawBoxes = once((boxes) => unchanging(html`<div>${boxes.map(({ line, box }) => html`<div class=${line ? "box" : "box missed"} style=${{ ...placed(box), ...(line && hueOf(line)) }} />`)}</div>`));
 
 // Words that the text has side by side keep what stands between them. Others are joined by a space.
 function selectionOf(row, words) {

@@ -1,7 +1,8 @@
 // The document's text, with its values marked. It is drawn in blocks, of which a move changes two at most.
 
-const BLOCK = 1500; // characters, and then to the end of the line
-const [NEAR, MOST_EXACT] = [2, 12]; // blocks
+const BLOCK = 300; // characters, and then to the end of the line
+const GROUP = 10; // blocks
+const [NEAR, MOST_EXACT] = [1, 6]; // groups
 const MOST_FOUND = 500;
 
 const blocksOf = lately((sheet, field, pattern, edit) => {
@@ -17,8 +18,16 @@ const blocksOf = lately((sheet, field, pattern, edit) => {
     blocks.push({ start, end: row.text.indexOf("\n", start + BLOCK) + 1 || row.text.length, ranges: [] });
   }
   for (const range of ranges) for (const block of blocksAt(blocks, range.span)) block.ranges.push(range);
-  return blocks.map((block) => ({ ...block, plain: drawBlock(row, block) }));
+  return blocks.map((block) => ({ ...block, plain: unchanging(drawBlock(row, block)) }));
 });
+
+const drawGroup = (drawn, isFar) => unchanging(preact.h("div", { class: isFar ? "far" : "" }, drawn));
+const groupsOf = once((blocks) =>
+  [...Map.groupBy(blocks, (_, index) => Math.floor(index / GROUP)).values()].map((own) => {
+    const [near, far] = [false, true].map((isFar) => drawGroup(own.map((block) => block.plain), isFar));
+    return { own, near, far };
+  }),
+);
 
 const blocksAt = (blocks, [start, end]) => blocks.slice(firstThat(blocks, (block) => block.end > start), firstThat(blocks, (block) => block.start >= end));
 
@@ -53,15 +62,19 @@ function drawText({ row, filters, sight }) {
   const blocks = blocksOf(sheetOf(row), filters.field, searchPattern(filters.search), editOf(row));
   const chosen = spannedLine(chosenLine());
   const touched = chosen?.node.span ? blocksAt(blocks, chosen.node.span) : [];
-  // Far blocks are not laid out, and their heights are guesses. Those around what comes into view must be exact.
+  // Far groups are not laid out, and their heights are guesses. Those around what comes into view must be exact.
   const [start] = sight?.span ?? chosen?.node.span ?? blocks.find((block) => block.ranges.some(({ kind }) => kind === "found"))?.ranges[0].span ?? [0];
-  const middle = firstThat(blocks, (block) => block.end > start);
-  const drawOwn = (block, index) => preact.h("div", { class: blocks.length > MOST_EXACT && Math.abs(index - middle) > NEAR ? "far" : "" }, touched.includes(block) ? drawBlock(row, block, chosen) : block.plain);
+  const groups = groupsOf(blocks);
+  const middle = firstThat(groups, ({ own }) => own.at(-1).end > start);
+  function drawOwn({ own, near, far }, index) {
+    if (own.some((block) => touched.includes(block))) return drawGroup(own.map((block) => (touched.includes(block) ? unchanging(drawBlock(row, block, chosen)) : block.plain)));
+    return groups.length > MOST_EXACT && Math.abs(index - middle) > NEAR ? far : near;
+  }
   function onMouseDown(event) {
     onDocumentPress(event);
     if (state.picked) act("pick", null);
   }
-  return html`<div id="document" dir="auto" onMouseDown=${onMouseDown}>${blocks.map(drawOwn)}</div>`;
+  return html`<div id="document" dir="auto" onMouseDown=${onMouseDown}>${groups.map(drawOwn)}</div>`;
 }
 
 // The part of the document's text that is selected just now.
