@@ -84,9 +84,14 @@ def ratios(scale: float, output: Path | None) -> dict[str, Any]:
             pages = [of_cells(output, count, Path(folder)) for count in (20, None)]
             around = [f"Arrow{way}" for way in ("Down", "Right", "Up", "Left") for _ in range(3)]
             down = ["ArrowDown"] * 19 + ["ArrowUp"] * 19
-            cases |= {"cells, around": (pages, list("...."), around), "cells, down": (pages, list("...."), down)}
+            cases |= {
+                "cells, around": (pages, list("...."), around),
+                "cells, down": (pages, list("...."), down),
+            }
         for name, (own, first, keys) in cases.items():
-            small, large = zip(*([milliseconds(browser, each, first, keys) for each in own] for _ in range(3)), strict=True)
+            small, large = zip(
+                *([milliseconds(browser, each, first, keys) for each in own] for _ in range(3)), strict=True
+            )
             found[name] = {"ratio": round(median(large) / median(small), 2), "ms": round(median(large), 1)}
     return found
 

@@ -28,6 +28,7 @@ QUICK = {
     "bench_engine": "--model MODEL --turns 1",
     "bench_fit": "--model MODEL --sets weather --labels 12 --rows 4 --max-minutes 0.01",
     "bench_gguf": "--original MODEL --rows 4",
+    "bench_grammars": "--model MODEL --limit 2 --max-tokens 16",
     "bench_grounding": "--model MODEL --rows 2 --skip 0 --characters 150",
     "bench_halves": "--rows 64 --batch-size 64 --milliseconds 1",
     "bench_lists": "--model MODEL --sets drivers --rows 1",

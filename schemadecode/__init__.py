@@ -30,14 +30,15 @@ if TYPE_CHECKING:
     from .batch.job import Summary, extract
     from .batch.output.tables import convert
     from .decoding.result import Result, Update
-    from .engine import AsyncEngine, Engine, generate_json
+    from .engine import AsyncEngine, Engine, generate_json, generate_text
     from .evaluation.calibration import Calibration, calibrate
     from .fitting.fit import fit
     from .grammar.compiled import compile_schema
+    from .integrations.apply import apply_penalty
     from .integrations.hosted import generate_hosted
     from .integrations.json_processor import JsonLogitsProcessor
     from .integrations.penalty_processor import PenaltyLogitsProcessor
-    from .sampling.reference import apply_penalty
+    from .integrations.text_processor import TextLogitsProcessor
 
 __all__ = [
     "AmbiguityWarning",
@@ -62,6 +63,7 @@ __all__ = [
     "SettingsError",
     "StorageError",
     "Summary",
+    "TextLogitsProcessor",
     "Update",
     "apply_penalty",
     "calibrate",
@@ -71,6 +73,7 @@ __all__ = [
     "fit",
     "generate_hosted",
     "generate_json",
+    "generate_text",
 ]
 
 # Loaded on first use: torch takes seconds to import, and `schemadecode check` does not need it.
@@ -82,8 +85,9 @@ _LAZY = {
     "PenaltyLogitsProcessor": ".integrations.penalty_processor",
     "Result": ".decoding.result",
     "Summary": ".batch.job",
+    "TextLogitsProcessor": ".integrations.text_processor",
     "Update": ".decoding.result",
-    "apply_penalty": ".sampling.reference",
+    "apply_penalty": ".integrations.apply",
     "calibrate": ".evaluation.calibration",
     "compile_schema": ".grammar.compiled",
     "convert": ".batch.output.tables",
@@ -91,6 +95,7 @@ _LAZY = {
     "fit": ".fitting.fit",
     "generate_hosted": ".integrations.hosted",
     "generate_json": ".engine",
+    "generate_text": ".engine",
 }
 
 

@@ -1,4 +1,4 @@
-"""The front door: `generate_json`, `Engine` and `AsyncEngine`."""
+"""The front door: `generate_json`, `generate_text`, `Engine` and `AsyncEngine`."""
 
 from __future__ import annotations
 
@@ -6,9 +6,9 @@ import asyncio
 import os
 import threading
 import warnings
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from contextlib import aclosing, closing
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from typing_extensions import Unpack
@@ -27,14 +27,14 @@ from .errors import (
 from .models.files import sample_digest, weight_files
 from .models.loading import load_model
 from .models.prompts import Prompt
-from .requests.request import Request, parse_request
+from .requests.request import Request, parse_request, parse_text_request
 from .scheduling import calls
 from .scheduling.loop import CLOSED
 from .scheduling.runtime import Prepared, Runtime
 from .scheduling.sequence import Sequence
 from .settings.checks import Count, Natural, check
 from .settings.defaults import DEFAULT_BATCH_SIZE
-from .settings.keywords import Keywords, ManyKeywords, ModelKeywords
+from .settings.keywords import Keywords, ManyKeywords, ManyTextKeywords, ModelKeywords, TextKeywords
 
 
 class Engine:
@@ -82,19 +82,33 @@ class Engine:
         A prompt that fails raises in its turn, or if `return_errors` is set, its error is yielded instead.
         `seed` is one number, or one per prompt.
         """
-        if prompts is None or isinstance(prompts, str | bytes | Mapping):
-            raise InputError("prompts must be an iterable of prompts; for a single one, use generate")
-        batch_size = check("batch_size", batch_size, Count | None) or DEFAULT_BATCH_SIZE
-        check("return_errors", return_errors, bool)
-        seeds = iter(seed) if isinstance(seed, Iterable) and not isinstance(seed, str) else None
-        prepared = self._runtime.prepare(self._request(schema, {**keywords, "seed": None if seeds else seed}))
-        return self._outcomes(self._sequences(prepared, iter(prompts), seeds), batch_size, return_errors)
+        return self._many(partial(self._request, schema), keywords, prompts, batch_size, return_errors, seed)
 
     def stream(
         self, schema: Any = None, prompt: Prompt = None, **keywords: Unpack[Keywords]
     ) -> Iterator[Update]:
         """The document as it is written. Nothing is taken back, and the last update has the result."""
-        return self._updates(self._sequence(schema, prompt, keywords))
+        return self._updates(self._sequence(schema, prompt, keywords), Updates())
+
+    def generate_text(self, prompt: Prompt = None, **keywords: Unpack[TextKeywords]) -> Result:
+        """One text. The keywords are those of the function `generate_text`."""
+        return self._generate(parse_text_request(keywords), prompt)
+
+    def generate_texts(
+        self,
+        prompts: Iterable[Prompt],
+        *,
+        batch_size: int | None = None,
+        return_errors: bool = False,
+        seed: int | Iterable[int] | None = None,
+        **keywords: Unpack[ManyTextKeywords],
+    ) -> Iterator[Any]:
+        """As `generate_many`, for texts."""
+        return self._many(parse_text_request, keywords, prompts, batch_size, return_errors, seed)
+
+    def stream_text(self, prompt: Prompt = None, **keywords: Unpack[TextKeywords]) -> Iterator[Update]:
+        """As `stream`, for a text. Only the last update shows that the grammar accepts it."""
+        return self._updates(self._text_sequence(prompt, keywords), Updates(is_json=False))
 
     def close(self) -> None:
         """Frees the model and the cache. Calls that are still running, and later ones, raise."""
@@ -126,6 +140,28 @@ class Engine:
     def _sequence(self, schema: Any, prompt: Prompt, keywords: Mapping[str, Any]) -> Sequence:
         return self._runtime.single(self._request(schema, keywords), prompt)
 
+    def _text_sequence(self, prompt: Prompt, keywords: Mapping[str, Any]) -> Sequence:
+        return self._runtime.single(parse_text_request(keywords), prompt)
+
+    def _many(
+        self,
+        parse: Callable[[Mapping[str, Any]], Request],
+        keywords: Mapping[str, Any],
+        prompts: Iterable[Prompt],
+        batch_size: int | None,
+        return_errors: bool,
+        seed: int | Iterable[int] | None,
+    ) -> Iterator[Any]:
+        if prompts is None or isinstance(prompts, str | bytes | Mapping):
+            raise InputError(
+                "prompts must be an iterable of prompts; for a single one, use generate or generate_text"
+            )
+        batch_size = check("batch_size", batch_size, Count | None) or DEFAULT_BATCH_SIZE
+        check("return_errors", return_errors, bool)
+        seeds = iter(seed) if isinstance(seed, Iterable) and not isinstance(seed, str) else None
+        prepared = self._runtime.prepare(parse({**keywords, "seed": None if seeds else seed}))
+        return self._outcomes(self._sequences(prepared, iter(prompts), seeds), batch_size, return_errors)
+
     def _sequences(
         self, prepared: Prepared, prompts: Iterator[Prompt], seeds: Iterator[Any] | None
     ) -> Iterator[Sequence]:
@@ -144,8 +180,7 @@ class Engine:
                         raise
                     yield error
 
-    def _updates(self, sequence: Sequence) -> Iterator[Update]:
-        updates = Updates()
+    def _updates(self, sequence: Sequence, updates: Updates) -> Iterator[Update]:
         with closing(calls.follow(self._runtime.loop, sequence)) as snapshots:
             yield from filter(None, map(updates.after, snapshots))
         yield updates.last(sequence.result())
@@ -170,23 +205,21 @@ class AsyncEngine:
         self, schema: Any = None, prompt: Prompt = None, **keywords: Unpack[Keywords]
     ) -> Result:
         """One document. The keywords are those of `generate_json`."""
-        sequence = await asyncio.to_thread(self._engine._sequence, schema, prompt, keywords)
-        async with aclosing(calls.follow_async(self._engine._runtime.loop, sequence)) as snapshots:
-            async for _ in snapshots:
-                pass
-        return await asyncio.to_thread(sequence.result)
+        return await self._result(partial(self._engine._sequence, schema, prompt, keywords))
 
-    async def stream(
+    def stream(
         self, schema: Any = None, prompt: Prompt = None, **keywords: Unpack[Keywords]
     ) -> AsyncIterator[Update]:
         """The document as it is written. Nothing is taken back, and the last update has the result."""
-        sequence = await asyncio.to_thread(self._engine._sequence, schema, prompt, keywords)
-        updates = Updates()
-        async with aclosing(calls.follow_async(self._engine._runtime.loop, sequence)) as snapshots:
-            async for snapshot in snapshots:
-                if update := updates.after(snapshot):
-                    yield update
-        yield updates.last(await asyncio.to_thread(sequence.result))
+        return self._updates(partial(self._engine._sequence, schema, prompt, keywords), Updates())
+
+    async def generate_text(self, prompt: Prompt = None, **keywords: Unpack[TextKeywords]) -> Result:
+        """One text. The keywords are those of the function `generate_text`."""
+        return await self._result(partial(self._engine._text_sequence, prompt, keywords))
+
+    def stream_text(self, prompt: Prompt = None, **keywords: Unpack[TextKeywords]) -> AsyncIterator[Update]:
+        """As `stream`, for a text. Only the last update shows that the grammar accepts it."""
+        return self._updates(partial(self._engine._text_sequence, prompt, keywords), Updates(is_json=False))
 
     def close(self) -> None:
         """Closes an engine that it made. That waits for a step, which `async with` does on a thread."""
@@ -204,6 +237,21 @@ class AsyncEngine:
 
     async def __aexit__(self, *_: object) -> None:
         await asyncio.to_thread(self.close)
+
+    async def _result(self, start: Callable[[], Sequence]) -> Result:
+        sequence = await asyncio.to_thread(start)
+        async with aclosing(calls.follow_async(self._engine._runtime.loop, sequence)) as snapshots:
+            async for _ in snapshots:
+                pass
+        return await asyncio.to_thread(sequence.result)
+
+    async def _updates(self, start: Callable[[], Sequence], updates: Updates) -> AsyncIterator[Update]:
+        sequence = await asyncio.to_thread(start)
+        async with aclosing(calls.follow_async(self._engine._runtime.loop, sequence)) as snapshots:
+            async for snapshot in snapshots:
+                if update := updates.after(snapshot):
+                    yield update
+        yield updates.last(await asyncio.to_thread(sequence.result))
 
 
 def runtime_of(model: Any, device: Any = None, dtype: Any = None, revision: str | None = None) -> Runtime:
@@ -251,6 +299,29 @@ def _engine_named(name: str, content: str | None) -> Engine:
     return Engine(name)
 
 
+def _engine_for(model: Any) -> Engine:
+    if not isinstance(model, str | os.PathLike):
+        return model if isinstance(model, Engine) else Engine(model)
+    with _naming:
+        return _engine_named(os.fspath(model), read_fitted(model) and model_identity(model))
+
+
+def generate_text(model: Any, prompt: Prompt = None, **keywords: Unpack[TextKeywords]) -> str:
+    """A text that fits `regex`, `grammar` (Lark or GBNF: text, a path or a ready-made name) or `choices`.
+
+    With none of them the text is free. It warns if the grammar changed a word, or a budget cut a free text.
+
+        generate_text("HuggingFaceTB/SmolLM2-135M-Instruct", "Is the sea salty?", choices=["Yes", "No"])
+    """
+    request = parse_text_request(keywords)
+    result = _engine_for(model)._generate(request, prompt)
+    if result.overruled:
+        warnings.warn("the grammar overruled the model within a word", OverruledWarning, stacklevel=2)
+    if result.finish == "closed":
+        warnings.warn("the text was cut to fit its budget: raise max_tokens", BudgetWarning, stacklevel=2)
+    return result.text
+
+
 def generate_json(model: Any, schema: Any = None, prompt: Prompt = None, **keywords: Unpack[Keywords]) -> Any:
     """A value that fits the schema, or an instance if the schema is a type.
 
@@ -262,9 +333,7 @@ def generate_json(model: Any, schema: Any = None, prompt: Prompt = None, **keywo
     request = parse_request(schema, keywords, fitted_of(model))
     if isinstance(model, str | os.PathLike):
         request.check()
-        with _naming:
-            model = _engine_named(os.fspath(model), request.fitted and model_identity(model))
-    result = (model if isinstance(model, Engine) else Engine(model))._generate(request, prompt)
+    result = _engine_for(model)._generate(request, prompt)
     if result.overruled:
         message = f"the schema overruled the model at {_places(result.overruled)}"
         warnings.warn(message, OverruledWarning, stacklevel=2)

@@ -52,6 +52,13 @@ class SchemaError(SchemaDecodeError, ValueError):
         return f"{self.args[0]} (at {self.pointer or 'the root'} of the schema)"
 
 
+class GrammarError(SchemaError):
+    """For a regular expression, a grammar or a list of choices. The message has the place."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
 class GenerationError(SchemaDecodeError):
     """Generation could not give a valid document. `text` is what had been written.
 
@@ -84,6 +91,10 @@ class BudgetError(GenerationError):
     def __init__(self, message: str, text: str = "", needed: int | None = None) -> None:
         super().__init__(message, text)
         self.needed = needed
+
+
+class TextBudgetError(BudgetError):
+    """A grammar's text does not fit, and no `on_budget` could close it."""
 
 
 class DeadlineError(GenerationError, TimeoutError):

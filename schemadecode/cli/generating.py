@@ -10,11 +10,15 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
+from ..errors import SettingsError
 from ..settings.defaults import DEFAULT_MODEL
 from . import options
 from .options import FAILED, INTERRUPTED, read_lines, with_options
 
 _INPUT_HELP = "JSONL, JSON, CSV, TSV, Parquet, Arrow or Excel files, documents, a folder, a glob, or '-'."
+_GRAMMAR_HELP = (
+    "Write a text that fits this Lark or GBNF grammar: a file, its text, or sql, csv or arithmetic."
+)
 
 
 def _tell(message: str) -> None:
@@ -25,28 +29,41 @@ def _tell(message: str) -> None:
 def generate(
     prompt: Annotated[str | None, Argument(help="'-' reads stdin.  [default: ask for an example]")] = None,
     schema: options.SchemaOrFitted = None,
+    regex: Annotated[str | None, Option(help="Write a text that matches this, and not JSON.")] = None,
+    grammar: Annotated[str | None, Option(help=_GRAMMAR_HELP)] = None,
+    choice: Annotated[list[str] | None, Option(help="One of the answers allowed. Repeat it.")] = None,
     model: options.Model = DEFAULT_MODEL,
     device: options.Device = None,
     dtype: options.Dtype = None,
     **keywords: Any,
 ) -> None:
-    """Print one document that fits a schema. Notes on it go to stderr."""
+    """Print one document that fits a schema, or a text that fits a grammar. Notes on it go to stderr."""
     from ..calibration.folder import read_fitted
-    from ..requests.request import parse_request
+    from ..requests.request import parse_request, parse_text_request
 
     keywords["examples"] = options.read_examples(keywords.get("examples"))
-    parse_request(schema, keywords, read_fitted(model)).check()
+    if is_text := (regex, grammar, choice or None) != (None, None, None):
+        if schema is not None:
+            raise SettingsError("--schema cannot go with --regex, --grammar or --choice: give only one")
+        keywords |= {"regex": regex, "grammar": grammar, "choices": choice or None}
+        parse_text_request(keywords)
+    else:
+        parse_request(schema, keywords, read_fitted(model)).check()
     from ..engine import Engine
 
     prompt = sys.stdin.read() if prompt == "-" else prompt
-    result = Engine(model, device=device, dtype=dtype).generate(schema, prompt, **keywords)
-    print(result.text)
+    engine = Engine(model, device=device, dtype=dtype)
+    result = (
+        engine.generate_text(prompt, **keywords) if is_text else engine.generate(schema, prompt, **keywords)
+    )
+    print(result.text, end="\n" * (not result.text.endswith("\n")))
     for pointer in result.closed:
         _tell(f"warning: {pointer or 'the root'} was closed early to fit the budget: raise --max-tokens")
     for pointer in result.loops:
         _tell(f"note: a loop was broken at {pointer or 'the root'}")
     for pointer in result.overruled:
-        _tell(f"warning: the schema overruled the model at {pointer or 'the root'}")
+        place = "grammar overruled the model within a word" if is_text else "schema overruled the model at "
+        _tell(f"warning: the {place}{'' if is_text else pointer or 'the root'}")
     for pointer in result.ungrounded:
         _tell(f"warning: the value at {pointer or 'the root'} is not in the source")
     for pointer, readings in result.ambiguous.items():

@@ -95,13 +95,13 @@ class Update:
 class Updates:
     """Turns a text that grows into the updates of a stream."""
 
-    def __init__(self) -> None:
-        self._text = ""
+    def __init__(self, is_json: bool = True) -> None:
+        self._text, self._is_json = "", is_json
 
     def after(self, snapshot: Snapshot) -> Update | None:
         text = snapshot.text.decode(errors="ignore")  # the last character may be unfinished
         new, self._text = text[len(self._text) :], text
-        return Update(new, partial_value(text)) if new else None
+        return Update(new, partial_value(text) if self._is_json else text) if new else None
 
     def last(self, result: Result) -> Update:
         return Update(result.text[len(self._text) :], result.value, result)

@@ -17,9 +17,11 @@ from ..errors import BudgetError, concerning
 from ..grammar.compiled import Compiled
 from ..readings.source import Readings
 from ..requests.request import ChatOptions, Tools
+from ..schema.grammars.load import TextGrammar
 from ..settings.model import Settings
 from ..text.vocabulary import Vocabulary
 from .decoders.framed_calls import Callee, FramedCallsDecoder, frame_tokens
+from .decoders.grammar_decoder import GrammarDecoder
 from .decoders.json_decoder import JsonDecoder
 from .decoders.logprobs import LogprobDecoder
 from .decoders.reasoning import ReasoningDecoder, Thought, marker_tokens, whole_marker
@@ -37,7 +39,7 @@ from .steps.writing import first_cursor
 
 @dataclass(frozen=True)
 class Form:
-    """What an answer may be, compiled. With no `document`, one that calls no tool is free text."""
+    """What an answer may be, compiled. With no `document` or `grammar`, one that calls no tool is free."""
 
     vocabulary: Vocabulary
     document: Compiled | None
@@ -49,6 +51,7 @@ class Form:
     scorer: Scorer | None = None  # of the document's values, in place of the shipped one
     goes_back: bool = True  # False in another's loop, which cannot take tokens back
     abridges: bool = False  # whether the model was fitted without the document's forced punctuation
+    grammar: TextGrammar | None = None
 
     def bound(self, readings: Readings, steers: bool) -> Form:
         with concerning("source"):
@@ -65,7 +68,7 @@ class Form:
         """The tokens that are enough for any kind of answer."""
         lengths = [_shortest(self.document)] if self.document else []
         if tools := self.chat and self.chat.tools:
-            first = tools.form.first if tools.form else ""
+            first = tools.frames.first if tools.frames else ""
             frames = (len(frame_tokens(first, name, self.vocabulary)) for name in _callees(tools))
             lengths.append(min(map(add, frames, map(_shortest, self.calls))))
         return max(lengths, default=1)
@@ -77,7 +80,7 @@ def _shortest(compiled: Compiled) -> float:
 
 def _callees(tools: Tools) -> Sequence[str | None]:
     """Whose each document is."""
-    return tools.names if tools.form and not tools.form.key else [None]
+    return tools.names if tools.frames and not tools.frames.key else [None]
 
 
 def start_decoder(
@@ -129,11 +132,11 @@ class _Answers:
     def _answer(self, limit: TokenLimit) -> Decoder:
         form, chat = self.form, self.form.chat or ChatOptions()
         document = self._document(form.document, "schema", limit, form.adapter) if form.document else None
+        document = self._text(form.grammar, limit) if form.grammar else document
         if document and not chat.tools:
             return document
-        free = TextDecoder(
-            form.vocabulary, self.settings, self.counted, limit.tokens, *map(str.encode, chat.stops)
-        )
+        budget = min(limit.tokens, self.settings.budget)
+        free = TextDecoder(form.vocabulary, self.settings, self.counted, budget, *map(str.encode, chat.stops))
         if not chat.tools:
             return free
 
@@ -150,14 +153,24 @@ class _Answers:
 
     def _calls(self, tools: Tools, limit: TokenLimit) -> Decoder:
         form = self.form
-        if not tools.form:
+        if not tools.frames:
             return self._document(form.calls[0], "tools", limit)
         callees = [
-            Callee(name, _shortest(compiled), partial(self._document, compiled, "tools"))
+            Callee(name, 1, partial(self._text, tools.texts[name][1]), tools.texts[name][0])
+            if name and name in tools.texts
+            else Callee(name, _shortest(compiled), partial(self._document, compiled, "tools"))
             for name, compiled in zip(_callees(tools), form.calls, strict=True)
         ]
         with concerning(_binding(limit, self.settings)):
-            return FramedCallsDecoder(tools.form, callees, tools.most, form.vocabulary, self.settings, limit)
+            return FramedCallsDecoder(
+                tools.frames, callees, tools.most, form.vocabulary, self.settings, limit
+            )
+
+    def _text(self, grammar: TextGrammar, limit: TokenLimit) -> Decoder:
+        with concerning("grammar"):
+            return GrammarDecoder(
+                grammar, self.form.vocabulary, self.settings, self.counted, limit, self.readings
+            )
 
     def _document(self, compiled: Compiled, subject: str, limit: TokenLimit, adapter: Any = None) -> Decoder:
         form, settings = self.form, self.settings

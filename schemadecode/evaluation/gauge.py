@@ -14,8 +14,8 @@ from pydantic import Field
 from ..decoding.decoders.text_decoder import TextDecoder
 from ..engine import model_identity, runtime_of
 from ..errors import InputError
+from ..integrations.apply import apply_penalty
 from ..models.prompts import Encoded
-from ..sampling.reference import apply_penalty
 from ..sampling.row import Pick
 from ..scheduling.runtime import Runtime
 from ..scheduling.sequence import Sequence

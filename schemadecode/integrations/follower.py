@@ -59,7 +59,7 @@ class Follower(NamedTuple):
 def _insist(decoder: Decoder, heard: list[Pick], token: int) -> bool:
     """The token is already written, so it is too late to call it a loop."""
     if not isinstance(decoder, JsonDecoder):
-        return decoder.offer(Pick(token))
+        return decoder.offer(heard[0]._replace(token=token) if heard else Pick(token))
     for pick in heard:
         decoder.question.screen(pick)
     verdict = judge(decoder.cursor, Pick(token))

@@ -1,52 +1,22 @@
-"""`JsonLogitsProcessor`: mask, guards, penalty and closing inside transformers' `generate`, and Outlines."""
+"""`JsonLogitsProcessor`: a JSON Schema inside transformers' `generate`, and Outlines."""
 
 from __future__ import annotations
 
-import math
-import warnings
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import cache
 from typing import Any
 
-import torch
-from transformers import LogitsProcessor
 from typing_extensions import Unpack
 
-from ..decoding.decoders.json_decoder import JsonDecoder
-from ..decoding.decoders.reasoning import ReasoningDecoder
-from ..decoding.result import Result
-from ..decoding.rules.budget import TokenLimit
-from ..decoding.rules.overruling import Reason
-from ..decoding.start import Form, start_decoder
-from ..errors import BudgetError, BudgetWarning, GenerationError, InputError, SettingsError
-from ..grammar.compiled import Compiled, compile_for_writing
+from ..decoding.start import Form
+from ..errors import SettingsError
+from ..grammar.compiled import compile_for_writing
 from ..schema.loading import load
-from ..settings.checks import Natural, check
 from ..settings.keywords import DecoderKeywords
 from ..settings.model import Settings
-from ..settings.penalty import Penalty, check_token_ids
-from ..text.vocabulary import vocabulary_of
-from .candidate_filter import Candidates, filtered_scores
-from .follower import Follower, phase_of
-from .host import NO_STOCK_PENALTY, Host, current_host
-from .penalty_processor import counted_tokens, prompt_text
-from .prefixes import Calls, Prefix, State
+from ..settings.penalty import Penalty
+from ..text.vocabulary import Vocabulary
+from .masking_processor import MaskingProcessor, check_options
 
-_HOSTS_OWN = (
-    "temperature",
-    "top_k",
-    "top_p",
-    "min_p",
-    "seed",
-    "show_schema",
-    "confidence",
-    "max_error",
-    "chat_template_kwargs",
-    "timeout",
-    "instruction",
-    "examples",
-)
 _NEED_GOING_BACK = ("grounded", "allowance")
 
 
@@ -54,7 +24,7 @@ def _is_set(value: Any) -> bool:
     return value is not None and value is not False
 
 
-class JsonLogitsProcessor(LogitsProcessor):
+class JsonLogitsProcessor(MaskingProcessor):
     """Keeps every row of a `generate` call valid. It may be reused, by one call at a time.
 
     `schema` may be a list, with one for each prompt. `eos_token_id` adds to the tokenizer's own end token.
@@ -75,125 +45,21 @@ class JsonLogitsProcessor(LogitsProcessor):
         eos_token_id: int | Sequence[int] | None = None,
         **options: Unpack[DecoderKeywords],
     ) -> None:
-        if misplaced := [name for name in _HOSTS_OWN if name in options]:
-            raise SettingsError(
-                f"a processor takes no {misplaced[0]}: the prompt and the sampling are the host's"
-            )
+        check_options(options)
         if misplaced := [name for name in _NEED_GOING_BACK if _is_set(options.get(name))]:
             raise SettingsError(
                 f"a processor takes no {misplaced[0]}, since it cannot take tokens back: use Engine, "
                 "or give `source` and mark fields as quotes"
             )
         options["allowance"] = False
-        ends = eos_token_id if isinstance(eos_token_id, Sequence) else [eos_token_id]
-        self._ends = [token for token in ends if token is not None]
-        for token in self._ends:
-            check("eos_token_id", token, Natural)
-        self._settings = Settings.of({"penalty": penalty, "max_tokens": max_tokens, **options})
-        self._options = self._settings.grammar
+        settings = Settings.of({"penalty": penalty, "max_tokens": max_tokens, **options})
         schemas = schema if isinstance(schema, list | tuple) and schema else [schema]
-        self._schemas = [load(each, self._options.limits) for each in schemas]
-        self._tokenizer, self._max_tokens = tokenizer, max_tokens
-        self._calls = Calls(self._start)
-        self._vocabulary = vocabulary_of(tokenizer, None, self._ends)
-        compiled = self._compile(None, ())
-        if self._settings.source is None and any(each.has_quotes for each in compiled):
-            raise InputError("the schema has a quote, and a processor cannot tell the source: give `source`")
-        source = self._settings.source
-        self._first = [
-            start_decoder(Form(each.vocabulary, each, goes_back=False), self._settings, [], source=source)
-            for each in compiled
-        ]  # raises now
+        self._schemas = [load(each, settings.limits) for each in schemas]
+        super().__init__(tokenizer, settings, eos_token_id)
 
-    @property
-    def generate_kwargs(self) -> dict[str, Any]:
-        """Arguments for `generate` that turn the model's own penalty off, and leave room for the ending."""
-        first = self._first[0]
-        arguments = NO_STOCK_PENALTY | {"eos_token_id": list(self._vocabulary.eos)}
-        if self._max_tokens is not None:
-            reasoning = first.thought.longest if isinstance(first, ReasoningDecoder) else 0
-            arguments["max_new_tokens"] = reasoning + self._max_tokens + 1
-        return arguments
-
-    def reset(self) -> None:
-        """Marks the start of a call, for a host other than transformers' `generate`."""
-        self._calls.recent.clear()
-
-    def __call__(self, input_ids: Any, scores: Any) -> Any:
-        host = current_host()
-        scores = host.unpenalised(input_ids, scores)
-        prefixes = self._calls.prefixes(input_ids.tolist(), scores.shape[1], host)
-        rows = [self._candidates(prefix) for prefix in prefixes]
-        result = filtered_scores(rows, scores)
-        for prefix, row in zip(prefixes, rows, strict=True):
-            prefix.note(row.heard)
-        return result
-
-    def results(self, sequences: Any) -> list[Result]:
-        """For each sequence that the last `generate` call returned, with its prompt, the checked result."""
-        rows = torch.as_tensor(getattr(sequences, "sequences", sequences)).tolist()
-        return [self._result(index, len(rows), tokens) for index, tokens in enumerate(rows)]
-
-    def _candidates(self, prefix: Prefix) -> Candidates:
-        ends = Candidates(certain=list(self._vocabulary.eos))
-        if prefix.is_dead:  # a beam that was kept for want of others, at a score of -inf
-            return ends
-        follower: Follower = prefix.state
-        phase = phase_of(follower.decoder)
-        if not follower.is_over:
-            return (
-                Candidates(None, follower.ahead, follower.is_unchecked)
-                if follower.ahead
-                else Candidates(phase)
-            )
-        if isinstance(phase, JsonDecoder) and phase.cursor.noted(Reason.BUDGET):
-            warnings.warn("a document was closed early to fit its budget", BudgetWarning, stacklevel=1)
-        return ends
-
-    def _result(self, index: int, count: int, tokens: list[int]) -> Result:
-        for call in self._calls.recent:
-            row = index * len(call.prompts) // count
-            if not (path := call.path(row, tokens, unseen=math.inf)):
-                continue
-            state: Follower | None = path[-1].state
-            if state is None:
-                raise GenerationError(f"sequence {index} holds a token that the processor had banned")
-            if not state.is_over:
-                cut = b"".join(
-                    self._vocabulary.pieces[token] for token in state.decoder.stream[: state.taken]
-                )
-                message = f"generate stopped before document {index} ended: use max_tokens"
-                raise BudgetError(message, cut.decode(errors="replace"))
-            return replace(state.decoder.result(), prompt_tokens=len(call.prompts[row]))
-        raise InputError(f"sequence {index} does not start with a prompt of the last generate call")
-
-    def _compile(self, width: int | None, ends: Sequence[int]) -> list[Compiled]:
-        vocabulary = vocabulary_of(self._tokenizer, width, [*self._ends, *ends])
-        return [compile_for_writing(schema, vocabulary, self._options) for schema in self._schemas]
-
-    def _start(self, prompts: list[list[int]], width: int, host: Host) -> list[State]:
-        if len(prompts) % len(self._schemas):
-            raise InputError(f"there are {len(self._schemas)} schemas for a batch of {len(prompts)} rows")
-        check_token_ids(self._settings.penalty, width)
-        compiled = self._compile(width, [token for token in host.ends if token < width])
-        # A limit that was given to `generate` is a budget too. Its end token takes one place.
-        limit = TokenLimit(host.max_length - len(prompts[0]) - 1, name="generate's max_new_tokens, a limit")
-        is_budget = host.is_limit_given and limit.tokens < math.inf and not self._settings.on_budget
-        settings = self._settings.but(on_budget="close") if is_budget else self._settings
-        if not host.is_limit_given:  # nobody asked for a document to be closed within transformers' 20 tokens
-            settings = settings.but(on_budget="error")
-
-        @cache
-        def first(index: int, prompt: tuple[int, ...]) -> State:
-            counted = counted_tokens(
-                prompt, self._settings.penalty, self._tokenizer, compiled[index].vocabulary
-            )
-            form = Form(
-                compiled[index].vocabulary, compiled[index], self._schemas[index].adapter, goes_back=False
-            )
-            source = self._settings.source
-            if source is None:
-                source = prompt_text(prompt, compiled[index].vocabulary)
-            return Follower(start_decoder(form, settings, counted, limit, source))
-
-        return [first(row * len(compiled) // len(prompts), tuple(each)) for row, each in enumerate(prompts)]
+    def _forms(self, vocabulary: Vocabulary) -> list[Form]:
+        options = self._settings.grammar
+        return [
+            Form(vocabulary, compile_for_writing(each, vocabulary, options), each.adapter, goes_back=False)
+            for each in self._schemas
+        ]

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any, Protocol
 
 from ..errors import InputError
-from ..text.call_form import CallForm
+from ..text.call_form import NAME, CallForm
 from ..text.prefixes import common_length
 from .call_forms import TRIAL_TOOL, call_form_of
 from .templates import Opening, Render, calls_as_text, opening_of, shape_for
@@ -84,13 +84,14 @@ class Chat:
         *,
         thinks: bool = False,
         skips_lead: bool = False,
+        cue: str = "JSON",
     ) -> list[int]:
-        """A chat, up to where the answer begins. `variables` go to the chat template."""
+        """A chat, up to where the answer begins. `variables` go to the template; with none, `cue` asks."""
         variables = variables or {}
         self._warn_of_unread(variables)
         safe = [self.defused(_with_parsed_arguments(message)) for message in messages]
         if not self._tokenizer.template:
-            return self._tokenizer.ids("".join(map(_plain_turn, safe)), True)
+            return self._tokenizer.ids("".join(_plain_turn(each, cue) for each in safe), True)
         variables = {"enable_thinking": thinks, "tools": self.defused(tools), **variables}
         render = self._renderer(variables)
         outline = tuple((each["role"], bool(each["content"]), bool(each.get("tool_calls"))) for each in safe)
@@ -117,6 +118,17 @@ class Chat:
         except InputError:
             return None
         return form
+
+    def next_turn(self, asked: str, variables: Mapping[str, Any] | None) -> str:
+        """The text that ends an answer, says `asked` as the user, and leads into the next answer."""
+        if not self.has_template:
+            return "\n\n" + _plain_turn({"role": "user", "content": asked}, "Answer")
+        variables = {"enable_thinking": False, "tools": None, **(variables or {})}
+        render = self._renderer(variables)
+        turns = [("user", "?"), ("assistant", NAME), ("user", asked)]
+        messages = [{"role": role, "content": text} for role, text in turns]
+        text = render(shape_for(messages, render)(messages), True)
+        return text.partition(NAME)[2] + self._opening(variables, False).lead
 
     def thought_end(self, variables: Mapping[str, Any] | None) -> str | None:
         """What the model writes between its thought and its answer, if its template shows that."""
@@ -202,7 +214,7 @@ def _with_parsed_arguments(message: Any) -> Any:
     return {**message, "tool_calls": calls}
 
 
-def _plain_turn(message: dict[str, Any]) -> str:
+def _plain_turn(message: dict[str, Any], cue: str) -> str:
     return (
-        message["content"] + calls_as_text(message) + ("\nJSON:\n" if message["role"] == "user" else "\n\n")
+        message["content"] + calls_as_text(message) + (f"\n{cue}:\n" if message["role"] == "user" else "\n\n")
     )

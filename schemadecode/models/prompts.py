@@ -28,12 +28,14 @@ def encode(
     settings: Settings,
     examples: Sequence[tuple[str, str]] = (),
     tools: Tools | None = None,
+    is_json: bool = True,
 ) -> Encoded:
     """`examples` are texts with their answers."""
     penalty = settings.penalty
     prompt = settings.source or None if prompt is None else prompt
     is_text = prompt is None or isinstance(prompt, str)
     shows_schema = is_text if settings.show_schema is None else settings.show_schema
+    shows_schema &= is_json or schema_text is not None
     messages = as_messages(prompt, schema_text if shows_schema else None, settings.instruction, examples)
     is_alone = not (shows_schema or settings.instruction or examples)
     if is_alone and isinstance(prompt, str) and not model.chat.has_template:
@@ -51,6 +53,7 @@ def encode(
         settings.chat_template_kwargs,
         thinks=bool(settings.reasoning_end),
         skips_lead=bool(form and form.skips_lead),
+        cue="JSON" if is_json else "Answer",
     )
     if not penalty.count_prompt:
         return Encoded(tokens, [])

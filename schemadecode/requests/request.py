@@ -9,12 +9,14 @@ from functools import cached_property
 from typing import Any
 
 from ..calibration.folder import Fitted
-from ..errors import SchemaError, concerning
+from ..errors import SchemaError, SettingsError, concerning
 from ..schema.compiled import CompiledSchema, compile_cached
 from ..schema.examples import quoted_in, worked
+from ..schema.grammars.load import KINDS, TextGrammar, load_grammar
 from ..schema.load.flat import flattened
 from ..schema.load.schema_text import SchemaText
 from ..schema.loading import load
+from ..settings.checks import check_names
 from ..settings.model import Settings
 from ..settings.parts import GrammarOptions
 from ..text.call_form import CallForm
@@ -22,7 +24,11 @@ from ..text.witnesses import shortest
 
 _log = logging.getLogger(__name__)
 
-FREE_TEXT = SchemaText("")  # stands for the schema of a chat's reply that has none
+FREE_TEXT = SchemaText("")  # stands for the schema of an answer that is not JSON
+_ONLY_FOR_JSON = (
+    *("grounded", "locale", "allowance", "confidence", "max_error", "on_budget"),
+    *("key_order", "extra_keys", "indent", "refs", "backend", "limits"),
+)
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,9 @@ class Tools:
     most: int
     form: CallForm | None
     prose_is_answer: bool = False  # the prompt asks for words if no further call is needed
+    frames: CallForm | None = None  # what is written round each call: `form`, unless a tool takes a text
+    # By name, for a tool that takes a text: what asks the model for it, and its grammar.
+    texts: Mapping[str, tuple[str, TextGrammar]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -59,6 +68,7 @@ class Request:
     fitted: Fitted | None = None  # the model's folder, if this is the task that it was fitted to
     is_piece: bool = False  # of a long document, which may lack what the schema requires
     is_part: bool = False  # of a job's schema, for which some settings may have no use
+    grammar: TextGrammar | None = None  # of an answer that is not JSON
 
     def but(self, **changes: Any) -> Request:
         return replace(self, settings=self.settings.but(**changes))
@@ -87,6 +97,11 @@ class Request:
         """Each text with its answer, as the model would have to write that."""
         if not self.settings.examples:
             return ()
+        if self.schema is FREE_TEXT:
+            for each in self.settings.examples:
+                if not isinstance(each.value, str):
+                    raise SettingsError(f"{each.place} needs an answer that is text, not {each.value!r:.100}")
+            return tuple((each.text, each.value) for each in self.settings.examples)
         schema = compile_cached(self.schema, self.options)
         with concerning("examples"):
             return worked(self.settings.examples, schema, self.options.indent)
@@ -110,6 +125,15 @@ def parse_request(
         given = {name: getattr(settings, name) for name in settings.model_fields_set}
         settings = Settings.of(given, {**(defaults or {}), **fitted.defaults})
     return Request(text, settings, fitted=fitted)
+
+
+def parse_text_request(keywords: Mapping[str, Any]) -> Request:
+    """For a text under `regex`, `grammar` or `choices`, or under none."""
+    check_names("option", keywords, [*KINDS, *Settings.model_fields])
+    settings = Settings.of({name: each for name, each in keywords.items() if name not in KINDS})
+    for name in filter(settings.was_given, _ONLY_FOR_JSON):
+        raise SettingsError(f"{name} is for JSON, and has no effect on a text: leave it out")
+    return Request(FREE_TEXT, settings, grammar=load_grammar(keywords))
 
 
 def is_its_task(fitted: Fitted, schema: SchemaText, options: GrammarOptions) -> bool:

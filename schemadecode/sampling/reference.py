@@ -2,16 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-import numpy as np
 import torch
 
-from ..errors import InputError
-from ..settings.penalty import Penalty, as_penalty, check_token_ids
-from .penalty import History
-from .row import Row
-from .step import CTRL, NO_TOKEN, Choice, Step, pack, pack_mask
+from .step import CTRL, NO_TOKEN, Choice, Step
 
 
 def choose(logits: torch.Tensor, step: Step) -> Choice:
@@ -85,44 +78,3 @@ def weights(scores: torch.Tensor, step: Step) -> torch.Tensor:
         nucleus = (mass < top_p * mass[:, -1:]).sum(1, keepdim=True).clamp(max=last)
         cut = cut.maximum(kth).maximum(ranked.gather(1, nucleus) * (top_p < 1))
     return weight * (weight >= cut)
-
-
-def apply_penalty(
-    logits: torch.Tensor | np.ndarray | Sequence[float],
-    history: torch.Tensor | np.ndarray | Sequence[int],
-    penalty: Penalty | float | None,
-    allowed: torch.Tensor | np.ndarray | None = None,
-) -> torch.Tensor:
-    """Score one row of logits: float32 [vocabulary], and -inf outside the bool mask `allowed`.
-
-    Every token of `history` inside the window is counted and penalised, so leave out the exempt ones.
-    The scores are log-probabilities among the allowed tokens, or raw logits under `form="ctrl"`.
-
-        apply_penalty(torch.tensor([2.0, 1.0, 0.0]), [0, 0], Penalty(repetition=1.3))
-    """
-    row = torch.as_tensor(logits)
-    if row.ndim != 1 or not len(row):
-        raise InputError(f"logits must be one row, of shape [vocabulary], not {list(row.shape)}")
-    penalty = as_penalty(penalty)
-    check_token_ids(penalty, len(row))
-    mask = np.ones(len(row), bool) if allowed is None else _as_numpy(allowed)
-    if mask.dtype != bool or mask.shape != row.shape:
-        raise InputError(f"allowed must be bool of shape [{len(row)}], not {mask.dtype} {list(mask.shape)}")
-    if not mask.any():
-        raise InputError("allowed admits no token")
-    tokens = _as_numpy(history)
-    if tokens.ndim != 1 or (tokens.size and tokens.dtype.kind not in "iu"):
-        raise InputError(f"history must be a flat list of token ids, not {tokens.dtype} {list(tokens.shape)}")
-    if (outside := tokens[(tokens < 0) | (tokens >= len(row))]).size:
-        raise InputError(f"history holds token {outside[0]}, but the ids run from 0 to {len(row) - 1}")
-
-    adjustments = History(penalty, tokens.tolist(), is_prompt=False).adjustments()
-    step = pack(pack_mask(mask[None]), [Row(adjustments, ctrl=penalty.form == "ctrl")], row.device)
-    logprobs, scores = score(row[None], step)
-    if logprobs.isnan().any():
-        raise InputError("the allowed logits hold NaN or +inf, or are all -inf")
-    return scores[0]
-
-
-def _as_numpy(values: torch.Tensor | np.ndarray | Sequence[int]) -> np.ndarray:
-    return values.cpu().numpy() if isinstance(values, torch.Tensor) else np.asarray(values)

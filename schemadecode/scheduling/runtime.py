@@ -20,14 +20,16 @@ from ..decoding.start import Form, start_decoder
 from ..devices.memory import spare_memory
 from ..errors import InputError, SchemaDecodeError, SettingsError, concerning
 from ..grammar.compiled import Compiled, compile_for_writing
+from ..grammar.text_guide import TextGuide
 from ..models.prompts import Encoded, Prompt, as_messages, encode, source_of, with_source
 from ..models.protocol import Model, Runner
 from ..requests.max_error import thresholds_for
 from ..requests.request import FREE_TEXT, Request
 from ..sampling.dispatch import choose_kernel, load_kernel
+from ..schema.grammars.load import TextGrammar
 from ..schema.prompt.outline import says_more
 from ..settings.checks import Count, check
-from ..settings.model import Settings
+from ..settings.model import Example, Settings
 from ..settings.penalty import check_token_ids
 from ..text.spelling import SURROGATE
 from . import calls
@@ -107,10 +109,14 @@ class Runtime:
         start_decoder(form, request.settings, [])
         with concerning("examples"):
             examples = self._fitting(request.worked_examples, request.settings)
+            if request.grammar:
+                self._check_answers(request.grammar, request.settings.examples)
         thresholds, fitted = thresholds_for(request, self.model.precision), request.fitted
         scorer = Scorer(fitted.weights, fitted.scale, thresholds) if fitted and fitted.weights else None
         abridges = bool(fitted and fitted.is_abridged and not form.calls)
-        form = replace(form, lessons=_lessons(examples), scorer=scorer, abridges=abridges)
+        form = replace(
+            form, lessons=_lessons(examples if form.document else ()), scorer=scorer, abridges=abridges
+        )
         return Prepared(request, form, examples, _preface(request, form, examples))
 
     def sequence(self, prepared: Prepared, prompt: Prompt, settings: Settings | None = None) -> Sequence:
@@ -167,7 +173,16 @@ class Runtime:
         thought_end = (
             self.model.chat.thought_end(settings.chat_template_kwargs) if settings.reasoning_end else None
         )
-        return Form(vocabulary, document, request.schema.adapter, calls, request.chat, thought_end)
+        adapter, grammar = request.schema.adapter, request.grammar
+        return Form(vocabulary, document, adapter, calls, request.chat, thought_end, grammar=grammar)
+
+    def _check_answers(self, grammar: TextGrammar, examples: Iterable[Example]) -> None:
+        for each in examples:
+            tokens = self.vocabulary.lexer.tokenize_str(each.value)
+            if not TextGuide.start(grammar, self.vocabulary).ends_with(tokens):
+                raise SettingsError(
+                    f"the answer of {each.place} does not fit the grammar: {each.value!r:.100}"
+                )
 
     def _encode(self, prepared: Prepared, prompt: Prompt, settings: Settings) -> Encoded:
         if prepared.request.chat:  # its preface has already heeded the setting, and may hold tools
@@ -182,7 +197,8 @@ class Runtime:
             if prepared.form.uses_source and settings.source and prompt is not None:
                 prompt = with_source(prompt, settings.source)
             tools = prepared.request.chat.tools if prepared.request.chat else None
-            return encode(self.model, prompt, prepared.preface, settings, prepared.examples, tools)
+            is_json = bool(prepared.form.document or tools)
+            return encode(self.model, prompt, prepared.preface, settings, prepared.examples, tools, is_json)
 
     def _check_length(self, prompt: Prompt) -> None:
         """A text far past the limit is judged by its start: tokenising takes 100 bytes a character."""
@@ -237,7 +253,10 @@ _lessons = lru_cache(16)(Lessons)
 
 def _preface(request: Request, form: Form, examples: Examples) -> str | None:
     chat = request.chat
-    if form.document is None or _examples_say_all(request, form.document, examples):
+    if grammar := request.grammar:  # a small model answers worse beside a grammar's text
+        is_shown = grammar.is_list if request.settings.show_schema is None else request.settings.show_schema
+        outline = grammar.outline if is_shown else None
+    elif form.document is None or _examples_say_all(request, form.document, examples):
         outline = None
     elif chat:
         outline = None if request.settings.show_schema is False else chat.outline

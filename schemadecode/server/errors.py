@@ -7,7 +7,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ..errors import BudgetError, DeadlineError, LoopError, SchemaDecodeError, subject_of
+from ..errors import (
+    BudgetError,
+    DeadlineError,
+    GenerationError,
+    LoopError,
+    SchemaDecodeError,
+    TextBudgetError,
+    subject_of,
+)
 
 _TYPES = {401: "authentication_error", 429: "rate_limit_error", 500: "server_error"}
 # The library's advice on keywords that a client cannot set.
@@ -57,13 +65,15 @@ def as_api_error(error: Exception) -> ApiError:
     if isinstance(error, ApiError):
         return error
     if isinstance(error, BudgetError):
-        is_context = subject_of(error) == "context"
-        where = (
-            ("messages", "context_length_exceeded") if is_context else ("on_budget", "max_tokens_exceeded")
+        if subject_of(error) == "context":
+            return blamed(error, "messages", "context_length_exceeded")
+        return blamed(
+            error, "max_tokens" if isinstance(error, TextBudgetError) else "on_budget", "max_tokens_exceeded"
         )
-        return blamed(error, *where)
     if isinstance(error, LoopError):  # not a 500, which clients would send again
         return ApiError(str(error), "penalty", "model_loops", 422, error.text)
+    if isinstance(error, GenerationError) and subject_of(error) == "grammar":
+        return ApiError(str(error), None, "grammar_failed", 400, error.text)
     if isinstance(error, DeadlineError):
         return ApiError(str(error), "timeout", "timeout", 408)
     if isinstance(error, SchemaDecodeError):

@@ -5,6 +5,8 @@ docs/api.md says what each means. They come in groups, since a call may name som
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypedDict
 
@@ -86,3 +88,38 @@ class ManyKeywords(_Sampled, total=False):
 
 class Keywords(ManyKeywords, JobKeywords, total=False):
     """All those of `Engine.generate`."""
+
+
+class TextGrammarKeywords(TypedDict, total=False):
+    """At most one is given."""
+
+    regex: str | re.Pattern[str] | None
+    grammar: str | os.PathLike[str] | None
+    choices: Iterable[str] | None
+
+
+class TextDecoderKeywords(TextGrammarKeywords, total=False):
+    loop_guard: bool | None
+    reasoning_end: str | None
+    reasoning_tokens: int | None
+    source: str | None
+
+
+class ManyTextKeywords(TextDecoderKeywords, total=False):
+    penalty: Penalty | float | Mapping[str, Any] | None
+    max_tokens: int | None
+    timeout: float | None
+    temperature: float
+    top_k: int | None
+    top_p: float | None
+    min_p: float | None
+    show_schema: bool | None
+    instruction: str | None
+    examples: Iterable[tuple[str, str] | Mapping[str, Any]] | None
+    chat_template_kwargs: Mapping[str, Any] | None
+
+
+class TextKeywords(ManyTextKeywords, total=False):
+    """All those of `Engine.generate_text`."""
+
+    seed: int | None

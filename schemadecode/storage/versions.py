@@ -85,6 +85,6 @@ VERSIONS = {kind: len(steps) + 1 for kind, steps in _STEPS.items()}
 
 
 def upgraded(stored: Stored, kind: str) -> Stored:
-    for step in _STEPS[kind][stored["version"] - 1 :]:
+    for step in _STEPS[kind][int(stored["version"]) - 1 :]:
         stored = step(stored)
     return stored | {"version": VERSIONS[kind]}

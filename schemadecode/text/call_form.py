@@ -14,6 +14,14 @@ class CallForm(NamedTuple):
     key: str | None  # of the arguments, where the document holds the name too
     skips_lead: bool  # whether a call begins before the text that leads into an answer
 
+    def with_names_apart(self) -> CallForm:
+        """The same text, with each document holding only arguments."""
+        if not self.key:
+            return self
+        head = f'{{"name": "{NAME}", "{self.key}":'
+        between = None if self.between is None else f"}}{self.between}{head}"
+        return CallForm(self.first + head, between, "}" + self.end, None, self.skips_lead)
+
     @property
     def marker(self) -> str:
         return self.first.partition(NAME)[0].strip()

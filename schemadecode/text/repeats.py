@@ -10,9 +10,13 @@ _PROBE = 16
 # A loop is at least this many bytes.
 # Honest lists count, or repeat a number, more often than they repeat text.
 _LEAST_BYTES = 64
-COUNTED_ROUNDS, _NUMERIC_ROUNDS = 10, 60
+COUNTED_ROUNDS, NUMERIC_ROUNDS = 10, 60
 _PASSAGE_BYTES, _PASSAGE_TIMES = 56, 3
 _MOST_DIGITS = 40  # a 128-bit number has 39
+
+
+def skeleton_of(text: bytes) -> bytes:
+    return _NUMBER.sub(b"0", text)
 
 
 def repeating_tail(text: bytes, rounds: int) -> bytes | None:
@@ -20,7 +24,7 @@ def repeating_tail(text: bytes, rounds: int) -> bytes | None:
     if len(text) < _LEAST_BYTES:
         return None
     text = text[-LOOK_BACK:]
-    skeleton = _NUMBER.sub(b"0", text)
+    skeleton = skeleton_of(text)
     end = len(skeleton) - 1
     while len(skeleton) >= _LEAST_BYTES and (found := skeleton.rfind(skeleton[-_PROBE:], 0, end)) >= 0:
         period, end = len(skeleton) - _PROBE - found, found + _PROBE - 1
@@ -30,11 +34,18 @@ def repeating_tail(text: bytes, rounds: int) -> bytes | None:
         is_numeric = not unit.strip(b"0.,- ")
         for needed, may_count in ((rounds, False), (COUNTED_ROUNDS, True)):
             times = max(
-                needed, -(-_LEAST_BYTES // period), _NUMERIC_ROUNDS // (unit.count(b"0") or 1) * is_numeric
+                needed, -(-_LEAST_BYTES // period), NUMERIC_ROUNDS // (unit.count(b"0") or 1) * is_numeric
             )
             if skeleton.endswith(unit * times) and _is_steady(text, unit.count(b"0"), times, may_count):
                 return unit
     return None
+
+
+def last_round(text: bytes, unit: bytes) -> bytes:
+    """The text's end that a unit of `repeating_tail` stands for."""
+    pattern = re.escape(unit[::-1]).replace(b"0", _NUMBER.pattern)
+    found = re.match(pattern, text[: -LOOK_BACK - 1 : -1])
+    return found[0][::-1] if found else unit
 
 
 def _is_steady(text: bytes, per_round: int, times: int, may_count: bool) -> bool:

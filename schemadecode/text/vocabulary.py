@@ -109,6 +109,10 @@ class Vocabulary:
         return self.packed(np.flatnonzero(plain))
 
     @cached_property
+    def ends(self) -> np.ndarray:
+        return self.packed(self.eos)
+
+    @cached_property
     def text_or_end(self) -> np.ndarray:
         return self.packed([*(token for token, piece in enumerate(self.pieces) if piece), *self.eos])
 

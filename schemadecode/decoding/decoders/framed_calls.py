@@ -15,6 +15,7 @@ from ...settings.model import Settings
 from ...text.call_form import NAME, CallForm
 from ...text.prefixes import common_length
 from ...text.vocabulary import Vocabulary
+from ..copies import escaped
 from ..protocol import Decoder
 from ..result import NOTES, Result, Snapshot
 from ..rules.budget import TokenLimit
@@ -27,6 +28,7 @@ class Callee(NamedTuple):
     name: str | None
     shortest: float  # tokens
     start: Callable[[TokenLimit], Decoder]
+    asking: str = ""  # for a tool that takes a text: the turn that asks for it. Its call is the last
 
 
 class _Way(NamedTuple):
@@ -57,7 +59,7 @@ class FramedCallsDecoder(Decoder):
         self._before: list[int] = []  # the stream, up to the open document
         self._finished: tuple[tuple[bytes, Result], ...] = ()  # each with its text as a whole call
         self._open: Decoder | None = None
-        self._head = b""  # what a whole call would have before that document
+        self._callee = callees[0]  # whose that is
         self._is_closed = self._has_looped = self._is_pick_stale = False
         self._ways = self._ways_after(form.first)
         if not any(map(self._fits, self._ways)):
@@ -110,7 +112,7 @@ class FramedCallsDecoder(Decoder):
         return is_taken
 
     def snapshot(self) -> Snapshot:
-        shown = [text for text, _ in self._finished] + ([self._head + self._open.text] if self._open else [])
+        shown = [text for text, _ in self._finished] + ([self._call(self._open.text)] if self._open else [])
         return Snapshot(b"[" + b", ".join(shown), is_document=True)
 
     def result(self) -> Result:
@@ -147,20 +149,25 @@ class FramedCallsDecoder(Decoder):
             callee = next((way.callee for way in self._ways if not way.tokens), None)
             if callee is None:
                 return
-            self._head = (
-                b'{"name": %b, "arguments": ' % json.dumps(callee.name).encode() if callee.name else b""
-            )
+            self._callee = callee
             self._open, self._ways = callee.start(self._limit.less(len(self._before))), []
 
     def _finish(self, document: Decoder) -> None:
         result = document.result()
-        text = self._head + result.text.encode() + b"}" * bool(self._head)
+        name, is_text = self._callee.name, bool(self._callee.asking)
+        text = self._call(result.text.encode()) + b'"}' * is_text + b"}" * bool(name)
         self._has_looped = self._settings.guards_loops and any(text == each for each, _ in self._finished)
         self._before = self.stream
         self._finished, self._open = (*self._finished, (text, result)), None
-        if len(self._finished) < self._most and not self._has_looped:
+        if len(self._finished) < self._most and not self._has_looped and not is_text:
             ending = _Way(frame_tokens(self._form.end, None, self._vocabulary), None)
             self._ways = [*self._ways_after(self._form.between or ""), ending]
+
+    def _call(self, document: bytes) -> bytes:
+        """The start of a whole call."""
+        name, is_text = self._callee.name, self._callee.asking
+        head = b'{"name": %b, "arguments": ' % json.dumps(name).encode() if name else b""
+        return head + (b'{"input": "' + escaped(document) if is_text else document)
 
     def _give_up(self, ways: list[_Way]) -> None:
         if not self._settings.closes:
@@ -175,7 +182,13 @@ class FramedCallsDecoder(Decoder):
         self._ways = [way._replace(tokens=way.tokens[len(tokens) :]) for way in self._ways]
 
     def _ways_after(self, text: str) -> list[_Way]:
-        return [_Way(frame_tokens(text, each.name, self._vocabulary), each) for each in self._callees]
+        vocabulary = self._vocabulary
+        return [
+            _Way(
+                frame_tokens(text, each.name, vocabulary) + frame_tokens(each.asking, None, vocabulary), each
+            )
+            for each in self._callees
+        ]
 
     def _length(self, way: _Way) -> float:
         return len(way.tokens) + way.callee.shortest if way.callee else 0
@@ -190,7 +203,7 @@ class FramedCallsDecoder(Decoder):
         moved = {
             self._pointer(index, at): each[at] if isinstance(each, dict) else None
             for index, each in enumerate(notes)
-            for at in each
+            for at in each or ()
         }
         return moved if isinstance(notes[0], dict) else tuple(moved)
 

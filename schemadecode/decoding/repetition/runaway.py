@@ -64,6 +64,7 @@ def _has_news(whole: str, before: str, readings: Readings, unit: bytes | None) -
     return False
 
 
-def loop_error(text: bytes) -> LoopError:
-    advice = "set penalty=1.3 to steer it out, or loop_guard=False if the answer really does repeat"
+def loop_error(text: bytes, is_guarded: bool = False) -> LoopError:
+    cure = "reword the prompt, or set" if is_guarded else "set penalty=1.3 to steer it out, or"
+    advice = f"{cure} loop_guard=False if the answer really does repeat"
     return LoopError(f"the model keeps repeating itself: {advice}", text.decode(errors="replace"))

@@ -27,18 +27,21 @@ def over_limit(what: str, name: str, limits: Limits, pointer: str = "") -> Schem
     return error
 
 
-def read_file(path: Path, limits: Limits) -> Any:
+def read_text(path: Path, most: int, failure: type[SchemaError] = SchemaError) -> str:
+    """Of a long file, only enough to show that it has over `most` characters."""
     try:
         with path.open("rb") as file:
-            raw = file.read(2 * limits.schema_bytes + 1)
-        text = raw.decode(json.detect_encoding(raw))
+            raw = file.read(size := 4 * most + 8)
+        return raw.decode(json.detect_encoding(raw), "replace" if len(raw) == size else "strict")
     except OSError as error:
-        raise SchemaError(f"cannot read {path}: {error.strerror}") from error
+        raise failure(f"cannot read {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
-        raise SchemaError(
-            f"{path}, line {line}: the text is not UTF-8 or UTF-16; save it as UTF-8"
-        ) from error
+        raise failure(f"{path}, line {line}: the text is not UTF-8 or UTF-16; save it as UTF-8") from error
+
+
+def read_file(path: Path, limits: Limits) -> Any:
+    text = read_text(path, limits.schema_bytes)
     if len(text) > limits.schema_bytes:
         raise over_limit(f"{path} has too many bytes", "schema_bytes", limits)
     return (

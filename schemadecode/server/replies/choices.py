@@ -39,7 +39,7 @@ class Choice:
         self._index, self._plan, self._runtime = index, plan, runtime
         self._sequence = plan.sequences[index]
         self._reasoning, self._content, self._calls = _Growing(), _Growing(), _Growing()
-        self._reader = CallReader()
+        self._reader = CallReader([tool.custom.name for tool in plan.request.tools if tool.custom])
         self._sent_logprobs = 0
         self.is_closed = False
         self.tokens = self.reasoning_tokens = 0  # once it has ended

@@ -112,8 +112,9 @@ def _calls(deltas: list[Json]) -> list[Json]:
     calls: list[Json] = []
     for delta in deltas:
         for piece in delta.get("tool_calls", ()):
+            kind, field = ("custom", "input") if "custom" in piece else ("function", "arguments")
             if "id" in piece:
-                calls.append({name: piece[name] for name in ("id", "type", "function")})
+                calls.append({name: piece[name] for name in ("id", "type", kind)})
             else:
-                calls[-1]["function"]["arguments"] += piece["function"]["arguments"]
+                calls[-1][kind][field] += piece[kind][field]
     return calls

@@ -18,7 +18,9 @@ _KINDS = {
     "reasoning": ("rs", "reasoning_text"),
     "message": ("msg", "output_text"),
     "function_call": ("fc", ""),
+    "custom_tool_call": ("ctc", ""),
 }
+_CALLS_TEXT = {"function_call": "arguments", "custom_tool_call": "input"}
 
 
 class ResponseReply:
@@ -60,12 +62,12 @@ class ResponseReply:
                 self._output[-1]["content"][0]["text"] += text
                 yield self._event(f"{_KINDS[kind][1]}.delta", **self._in_part(), delta=text, logprobs=[])
         for call in delta.get("tool_calls", ()):
+            kind = "custom_tool_call" if "custom" in call else "function_call"
+            called, field = call.get("custom") or call["function"], _CALLS_TEXT[kind]
             if "id" in call:
-                yield from self._open(
-                    "function_call", call_id=call["id"], name=call["function"]["name"], arguments=""
-                )
-            self._output[-1]["arguments"] += (text := call["function"]["arguments"])
-            yield self._event("function_call_arguments.delta", **self._in_item(), delta=text)
+                yield from self._open(kind, call_id=call["id"], name=called["name"], **{field: ""})
+            self._output[-1][field] += called[field]
+            yield self._event(f"{kind}_{field}.delta", **self._in_item(), delta=called[field])
 
     def _open(self, kind: str, **fields: object) -> Iterator[Json]:
         yield from self._close("completed")
@@ -95,8 +97,9 @@ class ResponseReply:
                 yield self._event(f"{part_type}.done", **self._in_part(), text=part["text"], logprobs=[])
                 yield self._event("content_part.done", **self._in_part(), part=part)
             else:
-                fields = {"name": item["name"], "arguments": item["arguments"]}
-                yield self._event("function_call_arguments.done", **self._in_item(), **fields)
+                field = _CALLS_TEXT[item["type"]]
+                fields = {"name": item["name"], field: item[field]}
+                yield self._event(f"{item['type']}_{field}.done", **self._in_item(), **fields)
             yield self._event("output_item.done", output_index=len(self._output) - 1, item=item)
 
     def _ending(self, part: Json) -> Iterator[Json]:

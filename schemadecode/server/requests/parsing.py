@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from pydantic_core import from_json
 
 from ..errors import ApiError, at_fault
-from .shapes import ChatRequest, Shape
+from .shapes import ChatRequest, ResponseFormat, Shape
 
 Shaped = TypeVar("Shaped", bound=Shape)
 
@@ -33,9 +33,11 @@ _DEFAULTS: dict[str, Any] = {
     "verbosity": "medium",
     "functions": [],
     "function_call": "none",
+    "grammar": "",
 }
 _FOR_JSON = ("grounded", "source", "on_budget", "loop_guard", "confidence", "allowance", "locale")
 _FOR_ANSWER = ("examples", "key_order", "indent", "extra_keys", "refs")
+_FOR_GRAMMARS = ("source", "loop_guard", "examples")
 # A document is one line, with these escaped, so a stop string that holds one can never occur in it.
 _CONTROL = re.compile(r"[\x00-\x1f]")
 
@@ -60,7 +62,7 @@ def parse_fields(fields: dict[str, Any]) -> ChatRequest:
     for name in fields:
         if name not in ChatRequest.model_fields:
             raise _unsupported(name[:200])
-    request = validated(ChatRequest, fields)
+    request = _with_one_form(validated(ChatRequest, fields))
     _check_pairs(request)
     return request
 
@@ -92,6 +94,20 @@ def _refusal(error: ValidationError, place: tuple[str | int, ...]) -> ApiError:
     return at_fault(param, fault["msg"].removeprefix("Value error, "), "invalid_value")
 
 
+def _with_one_form(request: ChatRequest) -> ChatRequest:
+    """vLLM's way to ask for JSON becomes OpenAI's."""
+    given = request.structured_outputs
+    if sum([given is not None, request.grammar is not None, request.response_format.type != "text"]) > 1:
+        reason = "give only one of response_format, structured_outputs and grammar"
+        raise at_fault(request.form_param, reason, "invalid_value")
+    if given is None or request.grammars:
+        return request
+    wanted: dict[str, Any] = {"type": "json_object"}
+    if given.document is not None:
+        wanted = {"type": "json_schema", "json_schema": {"schema": given.document}}
+    return request.model_copy(update={"response_format": ResponseFormat.model_validate(wanted)})
+
+
 def _check_pairs(request: ChatRequest) -> None:
     """Refuses a field that another would leave without effect."""
     limits = {request.max_tokens, request.max_completion_tokens} - {None}
@@ -101,8 +117,9 @@ def _check_pairs(request: ChatRequest) -> None:
     has_answer = wanted.type != "text" and not choice.demands_call
 
     def given(names: tuple[str, ...]) -> list[str]:
+        fields, taken = ChatRequest.model_fields, _FOR_GRAMMARS if request.grammars else ()
         return [
-            name for name in names if getattr(request, name) is not ChatRequest.model_fields[name].default
+            name for name in names if getattr(request, name) is not fields[name].default and name not in taken
         ]
 
     def variant(name: str, kind: str) -> tuple[str, bool, str]:
@@ -115,12 +132,19 @@ def _check_pairs(request: ChatRequest) -> None:
         ("top_logprobs", request.top_logprobs and not request.logprobs, "it needs logprobs to be true"),
         variant("response_format", "json_schema"),
         variant("tool_choice", "function"),
+        variant("tool_choice", "custom"),
         variant("tool_choice", "allowed_tools"),
         ("tool_choice", choice.type not in ("auto", "none") and not request.tools, "there are no tools"),
         (
             "stop",
             is_json and not all(_CONTROL.search(stop) for stop in request.stop),
             "it could cut the JSON short, and a document ends by itself, so leave it out",
+        ),
+        ("stop", request.stop and request.grammars, "it could cut the text short of its grammar's end"),
+        (
+            request.form_param,
+            request.grammars and choice.demands_call,
+            "tool_choice leaves it no answer to shape",
         ),
         ("stop", request.stop and request.indent is not None, "an indented document could hold it"),
         (

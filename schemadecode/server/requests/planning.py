@@ -10,6 +10,7 @@ from ...errors import SchemaDecodeError, subject_of
 from ...requests.request import FREE_TEXT, ChatOptions, Request, is_its_task
 from ...scheduling.runtime import Runtime
 from ...scheduling.sequence import Sequence
+from ...schema.grammars.load import load_grammar
 from ...schema.load.schema_text import SchemaText
 from ...schema.loading import load
 from ...schema.quote import KEYWORD
@@ -23,7 +24,6 @@ from .shapes import ChatRequest
 from .source import Source
 from .tools import tools_for
 
-_SCHEMA_PARAM = "response_format.json_schema.schema"
 _ANY_OBJECT = SchemaText('{"type": "object"}')
 
 
@@ -46,7 +46,7 @@ def plan_for(body: ChatRequest, runtime: Runtime, config: Config, readers: Pool,
         prepared = runtime.prepare(request)
         tools = request.chat and request.chat.tools
         form = tools and tools.form
-        takes_prose = prepared.form.document is None or bool(tools and tools.prose_is_answer)
+        takes_prose = not (prepared.form.document or request.grammar) or bool(tools and tools.prose_is_answer)
         may_answer = takes_prose and not body.tool_choice.demands_call
         own = as_own_turns(body.messages, form.between is not None) if form else None
         first = runtime.sequence(prepared, own or as_turns(body.messages, may_answer))
@@ -56,7 +56,7 @@ def plan_for(body: ChatRequest, runtime: Runtime, config: Config, readers: Pool,
         raise _refusal(error, body) from error
     first.created = started  # a timeout covers the whole request
     if prepared.form.document:
-        warnings += [f"{_SCHEMA_PARAM}: {finding}" for finding in prepared.compiled.schema.warnings]
+        warnings += [f"{body.form_param}: {finding}" for finding in prepared.compiled.schema.warnings]
     sequences = [first.twin(seed_for(body, index)) for index in range(body.n)]
     return Plan(
         body, sequences, body.closed_finish_reason or config.closed_finish_reason, source, warnings, files
@@ -81,24 +81,26 @@ def _as_request(body: ChatRequest, runtime: Runtime, config: Config) -> tuple[Re
         else _schema(body)
     )
     if tools and tools.is_required and schema is not FREE_TEXT:
-        with blaming(_SCHEMA_PARAM):  # no reply will use it, but it must be sound
+        with blaming(body.form_param):  # no reply will use it, but it must be sound
             warnings += [
-                f"{_SCHEMA_PARAM}: {each}"
+                f"{body.form_param}: {each}"
                 for each in Request(schema, settings.but(examples=())).check().warnings
             ]
         schema = FREE_TEXT
     chat = ChatOptions(tools, outline, tuple(body.stop), body.top_logprobs if body.logprobs else None)
-    return Request(schema, settings, chat, fitted), source, warnings
+    with blaming(body.form_param):
+        grammar = load_grammar(body.grammars, reads_files=False)
+    return Request(schema, settings, chat, fitted, grammar=grammar), source, warnings
 
 
 def _fitted_for(body: ChatRequest, fitted: Fitted | None) -> Fitted | None:
     """A request that names no schema and no tools is for the model's own task."""
-    if fitted is None or body.tools:
+    if fitted is None or body.tools or body.grammars:
         return None
     if body.response_format.json_schema is None:
         is_text = "response_format" in body.model_fields_set and body.response_format.type == "text"
         return None if is_text else fitted
-    with blaming(_SCHEMA_PARAM):
+    with blaming(body.form_param):
         return fitted if is_its_task(fitted, _schema(body)[0], GrammarOptions(refs=body.refs)) else None
 
 
@@ -108,7 +110,7 @@ def _schema(body: ChatRequest) -> tuple[SchemaText, str | None]:
     if given is None:
         is_text = body.response_format.type == "text"
         return (FREE_TEXT, None) if is_text else (_ANY_OBJECT, "Answer with a JSON object.")
-    with blaming(_SCHEMA_PARAM):
+    with blaming(body.form_param):
         schema = load(given.document, Limits())
         return schema, "\n".join(filter(None, [given.description, schema.outline]))
 
@@ -116,7 +118,8 @@ def _schema(body: ChatRequest) -> tuple[SchemaText, str | None]:
 def _refusal(error: SchemaDecodeError, body: ChatRequest) -> ApiError:
     limit = "max_completion_tokens" if body.max_completion_tokens else "max_tokens"
     places = {
-        "schema": (_SCHEMA_PARAM, "invalid_schema"),
+        "schema": (body.form_param, "invalid_schema"),
+        "grammar": (body.form_param, "invalid_schema"),
         "tools": ("tools", "invalid_schema"),
         "prompt": ("messages", "invalid_value"),
         "context": ("messages", "context_length_exceeded"),

@@ -12,6 +12,7 @@ from .parsing import fields_of, parse_fields, validated
 from .shapes import ChatRequest, Echoed, Shape, shorthand
 
 _STATE = ("store", "previous_response_id", "conversation", "background", "prompt")
+_TOOLS = ("function", "custom")
 _DEFAULTS = {"background": False, "truncation": "disabled", "top_logprobs": 0}
 # Thoughts are sent as they are, and there are no built-in tools, so these would add nothing.
 _NOTHING_TO_INCLUDE = (
@@ -25,7 +26,8 @@ _PARAMS = {
     r"response_format(\.json_schema)?": "text.format",
     r"max_(completion_)?tokens": "max_output_tokens",
     r"reasoning_effort": "reasoning.effort",
-    r"(tools\[\d+\]|tool_choice)\.function": r"\1",
+    r"(tools\[\d+\])\.custom\.format\.grammar": r"\1.format",
+    r"(tools\[\d+\]|tool_choice)\.(function|custom)": r"\1",
 }
 _ONLY_IN_CHAT = {
     "messages",
@@ -52,12 +54,20 @@ _Content = Annotated[
 
 
 class _Item(Echoed):
-    type: Literal["message", "function_call", "function_call_output", "reasoning"] = "message"
+    type: Literal[
+        "message",
+        "function_call",
+        "function_call_output",
+        "custom_tool_call",
+        "custom_tool_call_output",
+        "reasoning",
+    ] = "message"
     role: Literal["system", "developer", "user", "assistant"] | None = None
     content: Any = None  # a thought's parts are of other types
     call_id: str | None = None
     name: str | None = None
     arguments: str | None = None
+    input: str | None = None
     output: _Content | None = None
 
 
@@ -149,20 +159,28 @@ def _messages(given: _Request) -> tuple[list[dict[str, Any]], list[int | None]]:
     origins: list[int | None] = [None] * len(messages)
     needed = {"message": ("role", "content"), "function_call": ("call_id", "name", "arguments")}
     needed |= {"function_call_output": ("call_id", "output"), "reasoning": ()}
+    needed |= {
+        "custom_tool_call": ("call_id", "name", "input"),
+        "custom_tool_call_output": ("call_id", "output"),
+    }
     for index, item in enumerate(given.input):
         for param in (f"input[{index}].{name}" for name in needed[item.type] if getattr(item, name) is None):
             raise at_fault(param, "it is required", "missing_required_parameter")
         if item.type == "message":
             parts = validated(_Message, {"content": item.content}, "input", index).content
             messages.append({"role": item.role, "content": _in_chat(parts)})
-        elif item.type == "function_call_output":
+        elif item.type.endswith("_output"):
             messages.append(
                 {"role": "tool", "tool_call_id": item.call_id, "content": _in_chat(item.output or [])}
             )
-        elif item.type == "function_call":
+        elif item.type.endswith("_call"):
             if not messages or messages[-1]["role"] != "assistant":
                 messages.append({"role": "assistant"})
-            call = {"id": item.call_id, "function": {"name": item.name, "arguments": item.arguments}}
+            kind, called = (
+                item.type.partition("_")[0],
+                item.model_dump(include={"name", "arguments", "input"}),
+            )
+            call = {"id": item.call_id, "type": kind, kind: called}
             messages[-1].setdefault("tool_calls", []).append(call)
         origins += [index] * (len(messages) - len(origins))
     return messages, origins
@@ -177,24 +195,21 @@ def _in_chat(parts: list[_Part]) -> list[dict[str, Any]]:
     ]
 
 
-def _nested(flat: dict[str, Any], kind: str) -> dict[str, Any]:
+def _nested(flat: Any, *kinds: str) -> Any:
     """A chat has a format's or a tool's settings under the name of its type."""
-    if flat.get("type") != kind:
+    if not isinstance(flat, dict) or (kind := flat.get("type")) not in kinds:
         return flat
     return {"type": kind, kind: {name: value for name, value in flat.items() if name != "type"}}
 
 
 def _tool(tool: dict[str, Any], index: int) -> dict[str, Any]:
-    if tool.get("type") != "function":
+    if tool.get("type") not in _TOOLS:
         reason = f"this server has no built-in tools, such as {tool.get('type')!r:.100}: give functions"
         raise at_fault(f"tools[{index}].type", reason, "unsupported_parameter")
-    return _nested(tool, "function")
+    return _nested(tool | {"format": _nested(tool.get("format"), "grammar")}, *_TOOLS)
 
 
 def _tool_choice(choice: str | dict[str, Any]) -> Any:
-    if isinstance(choice, str):
-        return choice
-    if choice.get("type") == "allowed_tools" and isinstance(choice.get("tools"), list):
-        tools = [_nested(each, "function") if isinstance(each, dict) else each for each in choice["tools"]]
-        return _nested(choice | {"tools": tools}, "allowed_tools")
-    return _nested(choice, "function")
+    if isinstance(choice, dict) and isinstance(choice.get("tools"), list):
+        choice = choice | {"tools": [_nested(each, *_TOOLS) for each in choice["tools"]]}
+    return _nested(choice, "allowed_tools", *_TOOLS)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic_core import from_json
 
 # The fields that stand for one term of `penalty` each.
 PENALTY_TERMS = {
@@ -71,10 +73,24 @@ class CalledFunction(Echoed):
     arguments: str
 
 
+class CalledCustom(Echoed):
+    name: str
+    input: str
+
+
 class ToolCall(Echoed):
     id: str
-    type: Literal["function"] = "function"
+    type: Literal["function", "custom"] = "function"
     function: CalledFunction
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_function(cls, given: Any) -> Any:
+        """The model knows a custom tool as a function of one string."""
+        if not isinstance(given, dict) or given.get("type") != "custom":
+            return given
+        called = CalledCustom.model_validate(given.get("custom"))
+        return given | {"function": {"name": called.name, "arguments": json.dumps({"input": called.input})}}
 
 
 class Message(Echoed):
@@ -92,28 +108,59 @@ class Message(Echoed):
         return "\n".join(part.text for part in self.content or ()) or self.refusal or ""
 
 
-class Function(Shape):
+class _Named(Shape):
     name: str = Field(pattern=r"^[A-Za-z0-9_.:-]{1,128}$")
     description: str = ""
-    parameters: dict[str, Any] = {"type": "object", "properties": {}}
-    strict: bool = True  # arguments fit their schema either way
     defer_loading: Literal[False] = False
     is_async: Literal[False] = Field(False, alias="async")
     allowed_callers: list[Literal["direct"]] = Field(["direct"], min_length=1, max_length=1)
 
 
-class Tool(Shape):
-    type: Literal["function"]
-    function: Function
+class Function(_Named):
+    parameters: dict[str, Any] = {"type": "object", "properties": {}}
+    strict: bool = True  # arguments fit their schema either way
+
+
+class Tagged(Shape):
+    """Its settings stand under the name of its type."""
+
+    type: str
+
+    @model_validator(mode="after")
+    def _has_its_own(self) -> Tagged:
+        if self.model_fields_set - {"type"} != {self.type} & type(self).model_fields.keys():
+            raise ValueError(f"its settings go under the name of its type, {self.type!r}, and nowhere else")
+        return self
+
+
+class Definition(Shape):
+    syntax: Literal["lark", "regex"]
+    definition: str
+
+
+class InputFormat(Tagged):
+    type: Literal["text", "grammar"] = "text"
+    grammar: Definition | None = None
+
+
+class Custom(_Named):
+    format: InputFormat = InputFormat()
+
+
+class Tool(Tagged):
+    type: Literal["function", "custom"]
+    function: Function | None = None
+    custom: Custom | None = None
 
 
 class FunctionName(Shape):
     name: str
 
 
-class ToolName(Shape):
-    type: Literal["function"]
-    function: FunctionName
+class ToolName(Tagged):
+    type: Literal["function", "custom"]
+    function: FunctionName | None = None
+    custom: FunctionName | None = None
 
 
 class AllowedTools(Shape):
@@ -122,21 +169,21 @@ class AllowedTools(Shape):
 
 
 class ToolChoice(Shape):
-    type: Literal["auto", "required", "none", "function", "allowed_tools"]
+    type: Literal["auto", "required", "none", "function", "custom", "allowed_tools"]
     function: FunctionName | None = None
+    custom: FunctionName | None = None
     allowed_tools: AllowedTools | None = None
 
     @property
     def names(self) -> list[str] | None:
         """Of the only tools that may be called. None stands for all."""
-        if self.allowed_tools:
-            return [tool.function.name for tool in self.allowed_tools.tools]
-        return [self.function.name] if self.function else None
+        tools: list[ToolName] | list[ToolChoice] = self.allowed_tools.tools if self.allowed_tools else [self]
+        return [named.name for tool in tools if (named := tool.function or tool.custom)] or None
 
     @property
     def demands_call(self) -> bool:
         mode = self.allowed_tools.mode if self.allowed_tools else self.type
-        return mode in ("required", "function")
+        return mode in ("required", "function", "custom")
 
 
 class JsonSchema(Shape):
@@ -149,6 +196,22 @@ class JsonSchema(Shape):
 class ResponseFormat(Shape):
     type: Literal["text", "json_object", "json_schema"] = "text"
     json_schema: JsonSchema | None = None
+
+
+class StructuredOutputs(Shape):
+    """vLLM's. No text in it is ever taken for a path."""
+
+    document: Annotated[dict[str, Any] | None, shorthand(from_json)] = Field(None, alias="json")
+    json_object: Literal[True] | None = None
+    regex: str | None = None
+    choice: Annotated[list[str], _FAIL_FAST] | None = None
+    grammar: str | None = None
+
+    @model_validator(mode="after")
+    def _has_one(self) -> StructuredOutputs:
+        if len(self.model_fields_set) != 1:
+            raise ValueError("it needs exactly one of json, json_object, regex, choice and grammar")
+        return self
 
 
 class StreamOptions(Shape):
@@ -204,6 +267,8 @@ class ChatRequest(Shape):
     reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
 
     # Not OpenAI's.
+    structured_outputs: StructuredOutputs | None = None
+    grammar: str | None = None  # llama.cpp's
     top_k: int = Field(0, ge=-1)  # other servers turn it off with 0 or -1
     min_p: float = Field(0.0, ge=0, le=1)
     repetition_penalty: float = Field(1.0, ge=0.01, le=100)
@@ -235,3 +300,18 @@ class ChatRequest(Shape):
     grounded: bool = False
     source: str | None = None
     closed_finish_reason: Literal["stop", "length"] | None = None
+
+    @property
+    def grammars(self) -> dict[str, Any]:
+        """The library's keyword for a text's grammar, if there is one."""
+        given = self.structured_outputs
+        named = {"regex": given.regex, "choices": given.choice, "grammar": given.grammar} if given else {}
+        return {name: each for name, each in ({"grammar": self.grammar} | named).items() if each is not None}
+
+    @property
+    def form_param(self) -> str:
+        """The parameter that holds the answer's schema or grammar."""
+        if self.structured_outputs:
+            (name,) = self.structured_outputs.model_dump(by_alias=True, exclude_unset=True)
+            return f"structured_outputs.{name}"
+        return "response_format.json_schema.schema" if self.grammar is None else "grammar"

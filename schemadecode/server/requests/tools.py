@@ -1,7 +1,8 @@
 """Tools as the schemas of their calls, and as the prompt shows them.
 
 A model writes calls in its own form where its chat template has one with JSON arguments. Every other model
-writes `[{"name": ..., "arguments": {...}}]`.
+writes `[{"name": ..., "arguments": {...}}]`. A custom tool is shown as a function of one string. Once the
+model has named it, a further turn asks for that string, which it writes under the grammar with no escapes.
 """
 
 from __future__ import annotations
@@ -13,17 +14,20 @@ from typing import Any
 
 from ...models.chat import Chat
 from ...requests.request import Request, Tools
+from ...schema.grammars.load import TextGrammar, load_grammar
 from ...schema.load import versions
 from ...schema.load.schema_text import SchemaText, to_text
 from ...settings.model import Settings
 from ...settings.parts import GrammarOptions, Limits
 from ...text.call_form import CallForm
 from ..errors import at_fault, blaming
-from .shapes import ChatRequest, Function
+from .shapes import ChatRequest, Custom, Definition, Function
 
 _MOST_CALLS = 32
 _FORM = '[{"name": <tool name>, "arguments": <object of arguments>}]'
 _WITHOUT_PARAMETERS = {"type": "object", "properties": {}, "required": []}
+_ONE_STRING = {"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}
+_AS_LIST = CallForm("[", ", ", "]", "arguments", False)
 
 
 def tools_for(request: ChatRequest, chat: Chat, settings: Settings) -> tuple[Tools | None, list[str]]:
@@ -42,19 +46,45 @@ def tools_for(request: ChatRequest, chat: Chat, settings: Settings) -> tuple[Too
     # A thought ends by leading into an answer.
     is_sure = choice.demands_call and not settings.reasoning_end
     form = form if form and (form.is_told_from_text or is_sure) else None
-    most = _MOST_CALLS if request.parallel_tool_calls and not choice.function else 1
+    most = _MOST_CALLS if request.parallel_tool_calls and not (choice.function or choice.custom) else 1
+    inputs = {
+        tool.custom.name: _text_input(tool.custom, f"tools[{index}].custom", chat, settings)
+        for index, tool in enumerate(request.tools)
+        if tool.custom and tool.custom.name in names
+    }
+    frames = (form or _AS_LIST).with_names_apart() if inputs else form
     documents = tuple(
         # A function fails on an argument that it does not declare.
         (
             SchemaText(json.dumps(schema)),
             GrammarOptions(refs=refs, grounded=request.grounded, extra_keys=False),
         )
-        for schema, refs in _documents(names, schemas, form, most)
+        for schema, refs in _documents(names, schemas, frames, most)
     )
     instruction = None if form else _instruction(shown, is_optional=not choice.demands_call)
     prose_is_answer = not form and request.messages[-1].role == "tool"
-    tools = Tools(documents, names, wrapped, instruction, choice.demands_call, most, form, prose_is_answer)
+    tools = Tools(
+        documents,
+        names,
+        wrapped,
+        instruction,
+        choice.demands_call,
+        most,
+        form,
+        prose_is_answer,
+        frames,
+        inputs,
+    )
     return tools, list(warnings)
+
+
+def _text_input(tool: Custom, place: str, chat: Chat, settings: Settings) -> tuple[str, TextGrammar]:
+    given = tool.format.grammar or Definition(syntax="regex", definition="(?s:.*)")
+    with blaming(f"{place}.format.grammar.definition"):
+        grammar = load_grammar({"regex" if given.syntax == "regex" else "grammar": given.definition}, False)
+    assert grammar
+    asked = f"Now write the input for {tool.name}, as plain text and with nothing else."
+    return chat.next_turn(asked, settings.chat_template_kwargs), grammar
 
 
 def _documents(
@@ -73,10 +103,16 @@ def _offered(request: ChatRequest) -> dict[str, Function]:
     """By their place in the request."""
     places: dict[str, tuple[str, Function]] = {}
     for index, tool in enumerate(request.tools):
-        place, name = f"tools[{index}].function", tool.function.name
+        function = tool.function
+        if custom := tool.custom:
+            function = Function.model_validate(
+                custom.model_dump(include={"name", "description"}) | {"parameters": _ONE_STRING}
+            )
+        assert function
+        place, name = f"tools[{index}].{tool.type}", function.name
         if name in places:
             raise at_fault(f"{place}.name", f"there is already a tool named {name!r}")
-        places[name] = f"{place}.parameters", tool.function
+        places[name] = f"{place}.parameters", function
     chosen = request.tool_choice.names or list(places)
     for name in chosen:
         if name not in places:

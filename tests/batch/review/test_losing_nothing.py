@@ -174,9 +174,7 @@ def test_corrections_follow_their_rows_when_rows_are_put_first(page, wanting, br
 
     def job(*texts):
         source = written(Path("in.jsonl"), [{"text": each} for each in texts])
-        extract(
-            source, schema=record(a=TEXT), model=model, output="out.jsonl", progress=False
-        )
+        extract(source, schema=record(a=TEXT), model=model, output="out.jsonl", progress=False)
 
     job("one", "two")
     page.open("out.jsonl")

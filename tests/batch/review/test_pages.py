@@ -60,7 +60,9 @@ def turned_by_exif(image):
 def test_a_value_s_box_is_on_its_words_and_each_side_shows_the_other(documents, page, kind):
     data = {
         "pdf": lambda: placed(*PAGES, size=14),
-        "eml": lambda: mail(first_pdf=placed(PAGES[0], size=14), second_pdf=placed(PAGES[1], size=14)).as_bytes(),
+        "eml": lambda: mail(
+            first_pdf=placed(PAGES[0], size=14), second_pdf=placed(PAGES[1], size=14)
+        ).as_bytes(),
         "jpg": lambda: turned_by_exif(rendered(placed([*PAGES[0], *PAGES[1]], size=14), 100)),
     }[kind]()
     (row,) = documents(**{f"a_{kind}": data})

@@ -158,7 +158,8 @@ def test_the_saved_file_is_what_the_page_shows(reviewing, page, model_folder, se
     draws = random.Random(seed)
     items = [{"name": word, "amount": 7} for word in WORDS]
     firsts = {
-        row: {"shop": "Rose", "items": list(map(dict, draws.choices(items, k=draws.randrange(4))))} for row in range(1, 13)
+        row: {"shop": "Rose", "items": list(map(dict, draws.choices(items, k=draws.randrange(4))))}
+        for row in range(1, 13)
     }
     reviewing(BILL, *((f"Rose {row}: {' 7, '.join(WORDS)} 7", each) for row, each in firsts.items()))
     reviewer = Reviewer(page, draws, firsts)

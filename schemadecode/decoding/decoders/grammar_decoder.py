@@ -1,0 +1,181 @@
+"""A text that fits a regular expression, a grammar or a list of choices. Nothing is taken back."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from string import punctuation
+from typing import NamedTuple
+
+import numpy as np
+from typing_extensions import Self
+
+from ...errors import GenerationError, TextBudgetError, concerning
+from ...grammar.text_guide import TextGuide
+from ...readings.source import Readings
+from ...sampling.row import Pick, Row
+from ...schema.grammars.load import TextGrammar
+from ...settings.model import Settings
+from ...text.repeats import LOOK_BACK
+from ...text.vocabulary import Vocabulary
+from ..content import Content
+from ..protocol import Decoder
+from ..repetition.rounds import Turn, looping_round, turns_within
+from ..repetition.runaway import is_stale, loop_error
+from ..result import Result
+from ..rules.budget import TokenLimit
+from ..tuning import CLEAR, MOST_STEPS, MOST_TRIES
+
+
+class _Guard(NamedTuple):
+    readings: Readings
+    is_stale: bool = False  # whether the text has long said nothing new
+    banned: bytes = b""  # what may not come next, since it would keep a loop going
+    closers: np.ndarray | None = None  # at a second loop in a line, only these may: the marks that it lacks
+    strikes: int = 0
+    rests_until: int = 0  # a length of the stream, up to which the grammar demands its repeats
+
+
+class GrammarDecoder(Decoder):
+    stream, unchecked, unseen = list[int](), list[int](), ()
+    text, is_done = b"", False
+
+    def __init__(
+        self,
+        grammar: TextGrammar,
+        vocabulary: Vocabulary,
+        settings: Settings,
+        counted: list[int],
+        limit: TokenLimit,
+        readings: Readings,
+    ) -> None:
+        self._settings, self._limit, self.stream = settings, limit, []
+        self._guide = TextGuide.start(grammar, vocabulary)
+        self._content = Content.of(vocabulary, grammar.keywords, settings.penalty, counted, readings.source)
+        self._guard, self._turns, self._is_overruled = _Guard(readings), list[Turn](), False
+        with self._blamed():
+            self._go_on()
+
+    def mask(self) -> np.ndarray:
+        return self._mask
+
+    def row(self) -> Row:
+        settings = self._settings
+        return Row(self._content.adjustments(), settings.sampling, ctrl=settings.penalty.form == "ctrl")
+
+    def offer(self, pick: Pick) -> bool:
+        pieces = self._content.vocabulary.pieces
+        piece, wanted = pieces[pick.token], b"" if pick.unmasked_top is None else pieces[pick.unmasked_top]
+        # The grammar cuts a word or a number short, or changes it on the way.
+        self._is_overruled |= self._is_in_word and wanted[:1].isalnum() and pick.allowed < -CLEAR
+        if not piece:
+            self.is_done = True
+            return True
+        self._turns.append(Turn.of(self.text, piece, self._content.is_spelled_out(pick.token), pick.logprob))
+        with self._blamed():
+            self._take([pick.token])
+            self._go_on()
+        return True
+
+    def copy(self) -> Self:
+        twin = super().copy()
+        twin._guide = self._guide.copy()
+        return twin
+
+    def result(self) -> Result:
+        try:
+            text = self.text.decode()
+        except UnicodeDecodeError:
+            message = "the grammar let through bytes that are no text: join each ~ to /(?s:.*)/ with &"
+            with concerning("grammar"):
+                raise GenerationError(message, self.text.decode(errors="replace")) from None
+        loops, overruled = ("",) * bool(self._guard.strikes), ("",) * self._is_overruled
+        return Result(text, text, self.stream, "complete", loops=loops, overruled=overruled)
+
+    @property
+    def _is_in_word(self) -> bool:
+        """One that the model has chosen, and may want to go on with."""
+        is_own = bool(self._turns) and self._turns[-1].offset + len(self._turns[-1].piece) == len(self.text)
+        is_open = self.text[-1:].isdigit() or not self._content.keywords.spell(self._content.word)
+        return is_own and is_open
+
+    def _take(self, tokens: list[int], is_forced: bool = False) -> None:
+        limit, most = self._limit, self._settings.budget
+        for token in tokens:
+            if len(self.stream) >= min(limit.tokens, most):
+                is_own = most <= limit.tokens
+                with concerning("context" if limit.inside and not is_own else "max_tokens"):
+                    raise TextBudgetError(
+                        f"{f'max_tokens={most}' if is_own else limit} ran out before the text ended"
+                    )
+            if not self._guide.take(token):
+                raise GenerationError(f"the grammar does not allow token {token} here")
+            piece, guard = self._content.vocabulary.pieces[token], self._guard
+            self.stream.append(token)
+            self.text, self._content = self.text + piece, self._content.after(token, is_forced)
+            if guard.banned:
+                self._guard = guard._replace(
+                    banned=guard.banned[len(piece) :] * guard.banned.startswith(piece)
+                )
+
+    def _go_on(self) -> None:
+        """Up to the model's next choice. Within a word it is asked in any case, to see if it is overruled."""
+        vocabulary, is_asked = self._content.vocabulary, self._is_in_word
+        if not is_asked:
+            self._take(self._guide.forced(), is_forced=True)
+        if self._turns:
+            self._watch()
+        if self.is_done:
+            return
+        self._mask = mask = self._guide.mask()
+        if not mask.any():
+            raise GenerationError("the grammar has a dead end here: no token leads on, and it may not end")
+        if self._guard.banned:
+            for allowed in (~vocabulary.beginning(self._guard.banned), self._guard.closers):
+                if allowed is not None and (self._mask & allowed).any():
+                    self._mask = self._mask & allowed
+        self.is_done = not is_asked and self._guide.may_end and not (mask & ~vocabulary.ends).any()
+
+    def _watch(self) -> None:
+        """Ends a loop after a whole round if the grammar may end there, and otherwise makes it turn off."""
+        settings, guard, vocabulary = self._settings, self._guard, self._content.vocabulary
+        if not (settings.guards_loops or settings.watches_loops) or len(self.stream) < guard.rests_until:
+            return
+        if not len(self._turns) % MOST_STEPS:
+            guard = self._guard = guard._replace(is_stale=is_stale(self.stream, vocabulary, guard.readings))
+        if guard.banned or not (settings.guards_loops or guard.is_stale):
+            return
+        latest = looping_round(self.text, guard.readings.source, guard.is_stale)
+        if not latest or not (turns := turns_within(self._turns, len(self.text) - len(latest))):
+            return
+        coming, is_exit = turns[0], min(turns) is turns[0]
+        if self._guide.reach(again := vocabulary.lexer.tokenize_bytes(latest)) < len(again):
+            return  # this was the last round that the grammar allows
+        for ending in coming.endings if settings.guards_loops and (is_exit or b"\n" in coming.piece) else ():
+            tokens = vocabulary.lexer.tokenize_bytes(ending)
+            if len(self.stream) + len(tokens) <= settings.budget and self._guide.ends_with(tokens):
+                self._take(tokens, is_forced=True)
+                self._guard, self.is_done = guard._replace(strikes=guard.strikes + 1), True
+                return
+        if not is_exit:
+            return
+        rounds = vocabulary.lexer.tokenize_bytes(latest * (1 + 2 * LOOK_BACK // len(latest)))
+        if (reach := self._guide.reach(rounds)) < len(rounds):  # the grammar will end it
+            self._guard = guard._replace(rests_until=len(self.stream) + reach)
+        elif guard.strikes >= MOST_TRIES or not settings.guards_loops:
+            raise loop_error(self.text, settings.guards_loops)
+        else:
+            marks = np.isin(
+                vocabulary.first_bytes, list(set(punctuation.encode() + b"\n") - {*latest, *b"_"})
+            )
+            closers = vocabulary.packed(np.flatnonzero(marks)) if guard.strikes and coming.rank else None
+            self._guard = guard._replace(banned=coming.piece, closers=closers, strikes=guard.strikes + 1)
+
+    @contextmanager
+    def _blamed(self) -> Iterator[None]:
+        try:
+            with concerning("grammar"):
+                yield
+        except GenerationError as error:
+            error.text = self.text.decode(errors="replace")
+            raise
