@@ -25,13 +25,14 @@ from .errors import (
     SettingsError,
 )
 from .models.files import sample_digest, weight_files
+from .models.images import Images
 from .models.loading import load_model
-from .models.prompts import Prompt
+from .models.prompts import Prompt, with_images
 from .requests.request import Request, parse_request, parse_text_request
 from .scheduling import calls
 from .scheduling.loop import CLOSED
 from .scheduling.runtime import Prepared, Runtime
-from .scheduling.sequence import Sequence
+from .scheduling.sequence import Sequence, refused
 from .settings.checks import Count, Natural, check
 from .settings.defaults import DEFAULT_BATCH_SIZE
 from .settings.keywords import Keywords, ManyKeywords, ManyTextKeywords, ModelKeywords, TextKeywords
@@ -63,15 +64,23 @@ class Engine:
         loaded = load_model(model, device, dtype, revision, trust_remote_code)
         self._open_runtime: Runtime | None = Runtime(loaded, kernel, cache_tokens, read_fitted(model))
 
-    def generate(self, schema: Any = None, prompt: Prompt = None, **keywords: Unpack[Keywords]) -> Result:
+    def generate(
+        self,
+        schema: Any = None,
+        prompt: Prompt = None,
+        *,
+        images: Images = None,
+        **keywords: Unpack[Keywords],
+    ) -> Result:
         """One document. The keywords are those of `generate_json`."""
-        return self._generate(self._request(schema, keywords), prompt)
+        return self._generate(self._request(schema, keywords), with_images(prompt, images))
 
     def generate_many(
         self,
         schema: Any,
         prompts: Iterable[Prompt],
         *,
+        images: Images = None,
         batch_size: int | None = None,
         return_errors: bool = False,
         seed: int | Iterable[int] | None = None,
@@ -80,35 +89,49 @@ class Engine:
         """A `Result` for each prompt, lazily and in input order.
 
         A prompt that fails raises in its turn, or if `return_errors` is set, its error is yielded instead.
-        `seed` is one number, or one per prompt.
+        `seed` is one number, or one per prompt. `images` go with every prompt.
         """
-        return self._many(partial(self._request, schema), keywords, prompts, batch_size, return_errors, seed)
+        return self._many(
+            partial(self._request, schema), keywords, prompts, images, batch_size, return_errors, seed
+        )
 
     def stream(
-        self, schema: Any = None, prompt: Prompt = None, **keywords: Unpack[Keywords]
+        self,
+        schema: Any = None,
+        prompt: Prompt = None,
+        *,
+        images: Images = None,
+        **keywords: Unpack[Keywords],
     ) -> Iterator[Update]:
         """The document as it is written. Nothing is taken back, and the last update has the result."""
-        return self._updates(self._sequence(schema, prompt, keywords), Updates())
+        return self._updates(self._sequence(schema, with_images(prompt, images), keywords), Updates())
 
-    def generate_text(self, prompt: Prompt = None, **keywords: Unpack[TextKeywords]) -> Result:
+    def generate_text(
+        self, prompt: Prompt = None, *, images: Images = None, **keywords: Unpack[TextKeywords]
+    ) -> Result:
         """One text. The keywords are those of the function `generate_text`."""
-        return self._generate(parse_text_request(keywords), prompt)
+        return self._generate(parse_text_request(keywords), with_images(prompt, images))
 
     def generate_texts(
         self,
         prompts: Iterable[Prompt],
         *,
+        images: Images = None,
         batch_size: int | None = None,
         return_errors: bool = False,
         seed: int | Iterable[int] | None = None,
         **keywords: Unpack[ManyTextKeywords],
     ) -> Iterator[Any]:
         """As `generate_many`, for texts."""
-        return self._many(parse_text_request, keywords, prompts, batch_size, return_errors, seed)
+        return self._many(parse_text_request, keywords, prompts, images, batch_size, return_errors, seed)
 
-    def stream_text(self, prompt: Prompt = None, **keywords: Unpack[TextKeywords]) -> Iterator[Update]:
+    def stream_text(
+        self, prompt: Prompt = None, *, images: Images = None, **keywords: Unpack[TextKeywords]
+    ) -> Iterator[Update]:
         """As `stream`, for a text. Only the last update shows that the grammar accepts it."""
-        return self._updates(self._text_sequence(prompt, keywords), Updates(is_json=False))
+        return self._updates(
+            self._text_sequence(with_images(prompt, images), keywords), Updates(is_json=False)
+        )
 
     def close(self) -> None:
         """Frees the model and the cache. Calls that are still running, and later ones, raise."""
@@ -148,6 +171,7 @@ class Engine:
         parse: Callable[[Mapping[str, Any]], Request],
         keywords: Mapping[str, Any],
         prompts: Iterable[Prompt],
+        images: Images,
         batch_size: int | None,
         return_errors: bool,
         seed: int | Iterable[int] | None,
@@ -160,15 +184,22 @@ class Engine:
         check("return_errors", return_errors, bool)
         seeds = iter(seed) if isinstance(seed, Iterable) and not isinstance(seed, str) else None
         prepared = self._runtime.prepare(parse({**keywords, "seed": None if seeds else seed}))
-        return self._outcomes(self._sequences(prepared, iter(prompts), seeds), batch_size, return_errors)
+        return self._outcomes(
+            self._sequences(prepared, iter(prompts), images, seeds), batch_size, return_errors
+        )
 
     def _sequences(
-        self, prepared: Prepared, prompts: Iterator[Prompt], seeds: Iterator[Any] | None
+        self, prepared: Prepared, prompts: Iterator[Prompt], images: Images, seeds: Iterator[Any] | None
     ) -> Iterator[Sequence]:
         settings = prepared.request.settings
         for prompt in prompts:
             own = settings if seeds is None else settings.but(seed=_next_seed(seeds))
-            yield self._runtime.sequence(prepared, prompt, own)
+            try:
+                pictured = with_images(prompt, images)
+            except InputError as error:
+                yield refused(error)
+            else:
+                yield self._runtime.sequence(prepared, pictured, own)
 
     def _outcomes(self, sequences: Iterator[Sequence], batch_size: int, return_errors: bool) -> Iterator[Any]:
         with closing(self._runtime.run(enumerate(sequences), batch_size)) as ended:
@@ -202,24 +233,45 @@ class AsyncEngine:
         self._engine = model if isinstance(model, Engine) else Engine(model, **keywords)
 
     async def generate(
-        self, schema: Any = None, prompt: Prompt = None, **keywords: Unpack[Keywords]
+        self,
+        schema: Any = None,
+        prompt: Prompt = None,
+        *,
+        images: Images = None,
+        **keywords: Unpack[Keywords],
     ) -> Result:
         """One document. The keywords are those of `generate_json`."""
-        return await self._result(partial(self._engine._sequence, schema, prompt, keywords))
+        return await self._result(
+            partial(self._engine._sequence, schema, with_images(prompt, images), keywords)
+        )
 
     def stream(
-        self, schema: Any = None, prompt: Prompt = None, **keywords: Unpack[Keywords]
+        self,
+        schema: Any = None,
+        prompt: Prompt = None,
+        *,
+        images: Images = None,
+        **keywords: Unpack[Keywords],
     ) -> AsyncIterator[Update]:
         """The document as it is written. Nothing is taken back, and the last update has the result."""
-        return self._updates(partial(self._engine._sequence, schema, prompt, keywords), Updates())
+        return self._updates(
+            partial(self._engine._sequence, schema, with_images(prompt, images), keywords), Updates()
+        )
 
-    async def generate_text(self, prompt: Prompt = None, **keywords: Unpack[TextKeywords]) -> Result:
+    async def generate_text(
+        self, prompt: Prompt = None, *, images: Images = None, **keywords: Unpack[TextKeywords]
+    ) -> Result:
         """One text. The keywords are those of the function `generate_text`."""
-        return await self._result(partial(self._engine._text_sequence, prompt, keywords))
+        return await self._result(partial(self._engine._text_sequence, with_images(prompt, images), keywords))
 
-    def stream_text(self, prompt: Prompt = None, **keywords: Unpack[TextKeywords]) -> AsyncIterator[Update]:
+    def stream_text(
+        self, prompt: Prompt = None, *, images: Images = None, **keywords: Unpack[TextKeywords]
+    ) -> AsyncIterator[Update]:
         """As `stream`, for a text. Only the last update shows that the grammar accepts it."""
-        return self._updates(partial(self._engine._text_sequence, prompt, keywords), Updates(is_json=False))
+        return self._updates(
+            partial(self._engine._text_sequence, with_images(prompt, images), keywords),
+            Updates(is_json=False),
+        )
 
     def close(self) -> None:
         """Closes an engine that it made. That waits for a step, which `async with` does on a thread."""
@@ -306,7 +358,9 @@ def _engine_for(model: Any) -> Engine:
         return _engine_named(os.fspath(model), read_fitted(model) and model_identity(model))
 
 
-def generate_text(model: Any, prompt: Prompt = None, **keywords: Unpack[TextKeywords]) -> str:
+def generate_text(
+    model: Any, prompt: Prompt = None, *, images: Images = None, **keywords: Unpack[TextKeywords]
+) -> str:
     """A text that fits `regex`, `grammar` (Lark or GBNF: text, a path or a ready-made name) or `choices`.
 
     With none of them the text is free. It warns if the grammar changed a word, or a budget cut a free text.
@@ -314,7 +368,7 @@ def generate_text(model: Any, prompt: Prompt = None, **keywords: Unpack[TextKeyw
         generate_text("HuggingFaceTB/SmolLM2-135M-Instruct", "Is the sea salty?", choices=["Yes", "No"])
     """
     request = parse_text_request(keywords)
-    result = _engine_for(model)._generate(request, prompt)
+    result = _engine_for(model)._generate(request, with_images(prompt, images))
     if result.overruled:
         warnings.warn("the grammar overruled the model within a word", OverruledWarning, stacklevel=2)
     if result.finish == "closed":
@@ -322,7 +376,14 @@ def generate_text(model: Any, prompt: Prompt = None, **keywords: Unpack[TextKeyw
     return result.text
 
 
-def generate_json(model: Any, schema: Any = None, prompt: Prompt = None, **keywords: Unpack[Keywords]) -> Any:
+def generate_json(
+    model: Any,
+    schema: Any = None,
+    prompt: Prompt = None,
+    *,
+    images: Images = None,
+    **keywords: Unpack[Keywords],
+) -> Any:
     """A value that fits the schema, or an instance if the schema is a type.
 
     It warns if a budget forced the document's end, the schema overruled the model, or a value is ambiguous.
@@ -333,7 +394,7 @@ def generate_json(model: Any, schema: Any = None, prompt: Prompt = None, **keywo
     request = parse_request(schema, keywords, fitted_of(model))
     if isinstance(model, str | os.PathLike):
         request.check()
-    result = _engine_for(model)._generate(request, prompt)
+    result = _engine_for(model)._generate(request, with_images(prompt, images))
     if result.overruled:
         message = f"the schema overruled the model at {_places(result.overruled)}"
         warnings.warn(message, OverruledWarning, stacklevel=2)

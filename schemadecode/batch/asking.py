@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Iterable
+from dataclasses import replace
 from typing import TypeVar
 
 from ..decoding.result import Result
 from ..errors import SchemaDecodeError
-from ..models.prompts import Prompt
+from ..models.prompts import Prompt, with_images
 from ..scheduling.runtime import Prepared, Runtime
 from ..scheduling.sequence import Sequence
 from ..settings.defaults import DEFAULT_BATCH_SIZE
@@ -24,12 +25,19 @@ class Asker:
         self._runtime, self.document = runtime, document
         self.prompt_tokens = self.output_tokens = 0
 
-    def sequence(self, prepared: Prepared, text: str, most: int | None = None) -> Sequence:
+    def sequence(
+        self, prepared: Prepared, text: str, most: int | None = None, images: tuple[bytes, ...] = ()
+    ) -> Sequence:
         """About a text that takes the source's place."""
+        request = prepared.request
+        if images and not text.strip() and request.settings.grounded is None:  # there is nothing to prefer
+            plain = request.but(grounded=False, extra_keys=request.options.writes_extra_keys)
+            prepared = self._runtime.prepare(replace(plain, is_part=True))
         settings = prepared.request.settings
         settings = settings.but(source=text) if settings.source is None else settings
         settings = settings.but(max_tokens=most) if most and not settings.reasoning_end else settings
-        return self._runtime.sequence(prepared, as_prompt(self.document.around(text), settings), settings)
+        prompt = with_images(as_prompt(self.document.around(text), settings), images)
+        return self._runtime.sequence(prepared, prompt, settings)
 
     def outcome(self, sequence: Sequence) -> Outcome:
         self.prompt_tokens += len(sequence.prompt)

@@ -22,6 +22,7 @@ from ..decoding.evidence.lessons import Lessons
 from ..engine import fitted_of
 from ..errors import InputError, SettingsError
 from ..models.files import hub_commit
+from ..settings.checks import check
 from ..settings.defaults import JOB_DEFAULTS
 from ..settings.keywords import JobKeywords
 from .output import migration
@@ -34,7 +35,16 @@ from .readers.objects import Objects
 from .readers.opening import Opening
 from .readers.records import Input
 from .summary import Results, Summary, with_results
-from .task import Examples, PathLike, loaded_unless_named, make_task, model_for, task_identity, template_for
+from .task import (
+    Examples,
+    PathLike,
+    loaded_unless_named,
+    make_task,
+    may_see,
+    model_for,
+    task_identity,
+    template_for,
+)
 from .worker import Worker
 
 
@@ -55,6 +65,7 @@ def extract(
     sheet: str | None = None,
     on_long: str | None = None,
     chunk_tokens: int | None = None,
+    images: bool | None = None,
     retry_failed: bool = False,
     overwrite: bool = False,
     rerun_changed: bool = False,
@@ -72,6 +83,7 @@ def extract(
     are those of `generate_json`. A `model` that `fit` wrote brings its schema and settings.
     `workers` or `ray_address` runs it on Ray. A document that is too long
     is read in pieces, unless `on_long` is "error" or "truncate". `chunk_tokens` splits at a size of your own.
+    A vision model is shown the pages of PDFs and pictures, unless `images` is False.
 
         extract("reviews.csv", schema="review.json", output="records.jsonl")
         extract(frame, schema=Review, keep=["shop"]).to_pandas()
@@ -89,6 +101,8 @@ def extract(
     )
     given = {**keywords, "instruction": instruction, "on_long": on_long, "chunk_tokens": chunk_tokens}
     task = make_task(schema, given, examples, reading, batch_size, fitted, defaults)
+    by_default = bool(defaults.get("images")) and not fitted  # that has learnt from text alone
+    shows_images = by_default if check("images", images, bool | None) is None else bool(images)
     on_ray = workers is not None or ray_address is not None
     if on_ray:
         from . import on_ray as ray_jobs
@@ -109,8 +123,12 @@ def extract(
         has_promise = task.request.settings.max_error is not None
         feed = Feed(reading, source, has_promise)
         model = loaded_unless_named(model, device, dtype)
+        draws = shows_images and bool(images or feed.has_pages) and may_see(model, earlier.get("revision"))
+        if images and (not draws or task.request.settings.max_error):
+            raise SettingsError("images needs a vision model, and cannot go with max_error")
         job = task_identity(task, model, dtype) | {"rows": len(feed), "input": feed.digest}
         job |= {"keep": list(reading.keep)} if reading.keep else {}
+        job |= {} if shows_images == by_default else {"images": shows_images}
         documents = task.request.check().documents
         header = describe_job(job, documents, [] if _is_piped(paths) else paths, reading, target)
         saved = Output(target, len(feed), has_promise)
@@ -122,7 +140,7 @@ def extract(
             saved.resume(header, feed.entries(), retry_failed, rerun_changed)
         resumed = sum(map(saved.has, range(len(feed))))
         opening = stack.enter_context(
-            closing(Opening(feed.waiting(saved.has)))
+            closing(Opening(feed.waiting(saved.has), draws))
         )  # it reads as the model loads
         left, todo = len(feed) - resumed, feed.documents(opening)
         rows: Iterator[dict[str, Any]] = iter(())

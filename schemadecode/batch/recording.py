@@ -63,11 +63,12 @@ class Recorder:
         if len(pieces) > 1:
             found, reasoning = yield from self._writer.written(asker, pieces)
         else:
-            (outcome,) = yield [asker.sequence(self._writer.whole, pieces[0].text)]
+            (outcome,) = yield [asker.sequence(self._writer.whole, pieces[0].text, images=pieces[0].images)]
             result = outcome.result if isinstance(outcome, RefusalError) else outcome
             if isinstance(result, SchemaDecodeError):
                 raise result
-            notes = self._own_notes(result, outcome) | {"truncated": bool(source[pieces[0].end :].strip())}
+            is_cut = source[pieces[0].end :].strip() or len(pieces[0].images) < len(asker.document.pages)
+            notes = self._own_notes(result, outcome) | {"truncated": bool(is_cut)}
             if not lines or result.closed or notes["truncated"]:
                 return notes
             found, reasoning = self._writer.found(result, pieces[0]), result.reasoning or ""

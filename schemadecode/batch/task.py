@@ -11,6 +11,7 @@ from typing import Any
 from ..calibration.folder import Fitted
 from ..engine import model_identity, runtime_of
 from ..errors import SettingsError
+from ..models.files import config_of
 from ..requests.identity import examples_identity, schema_identity, settings_identity
 from ..requests.max_error import thresholds_for
 from ..requests.request import Request, parse_request
@@ -80,6 +81,13 @@ def template_for(given: str | None, fitted: Fitted | None) -> str | None:
 def loaded_unless_named(model: Any, device: Any, dtype: Any) -> Any:
     """A name is loaded only once there is work for it, and under Ray only by the workers."""
     return model if isinstance(model, str | os.PathLike) else runtime_of(model, device, dtype)
+
+
+def may_see(model: Any, revision: str | None) -> bool:
+    """Of what `loaded_unless_named` gives. Nothing is loaded."""
+    if isinstance(model, str | os.PathLike):
+        return "vision_config" in config_of(os.fspath(model), revision)
+    return runtime_of(model).model.sight is not None
 
 
 def task_identity(task: Task, model: Any, dtype: Any) -> dict[str, Any]:

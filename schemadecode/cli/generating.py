@@ -32,6 +32,9 @@ def generate(
     regex: Annotated[str | None, Option(help="Write a text that matches this, and not JSON.")] = None,
     grammar: Annotated[str | None, Option(help=_GRAMMAR_HELP)] = None,
     choice: Annotated[list[str] | None, Option(help="One of the answers allowed. Repeat it.")] = None,
+    image: Annotated[
+        list[Path] | None, Option(help="A picture for a vision model. It may be repeated.")
+    ] = None,
     model: options.Model = DEFAULT_MODEL,
     device: options.Device = None,
     dtype: options.Dtype = None,
@@ -52,7 +55,7 @@ def generate(
     from ..engine import Engine
 
     prompt = sys.stdin.read() if prompt == "-" else prompt
-    engine = Engine(model, device=device, dtype=dtype)
+    engine, keywords["images"] = Engine(model, device=device, dtype=dtype), image
     result = (
         engine.generate_text(prompt, **keywords) if is_text else engine.generate(schema, prompt, **keywords)
     )
@@ -92,6 +95,10 @@ def extract(
     model: options.JobModel = None,
     id_field: Annotated[str | None, Option(help="[default: id, or else the row's number]")] = None,
     keep: Annotated[list[str] | None, Option(metavar="COLUMNS", help="Copy these to the output.")] = None,
+    images: Annotated[
+        bool | None,
+        Option("--images/--no-images", help="Show a vision model the pages.  [default: if it is one]"),
+    ] = None,
     retry_failed: Annotated[
         bool, Option("--retry-failed", help="Run error rows, and unread parts, again.")
     ] = False,

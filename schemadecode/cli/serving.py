@@ -27,7 +27,9 @@ def serve(
         int | None, Option(help="For requests that set no limit.  [default: all that the context leaves]")
     ] = None,
     max_requests: Annotated[int, Option(help="Running or waiting; more get 429.")] = Config.max_requests,
-    max_body_bytes: Annotated[int, Option(help="A larger request gets 413.")] = Config.max_body_bytes,
+    max_body_bytes: Annotated[
+        int | None, Option(help="A larger request gets 413.  [default: 2 MB; 20 with a vision model]")
+    ] = None,
     reasoning_end: Annotated[str | None, Option(help="Let the model reason up to this marker.")] = None,
     closed_finish_reason: Annotated[
         str, Option(help="stop or length, for a document that was closed to fit its budget.")

@@ -20,6 +20,7 @@ class Album(Struct):
 
     wanted: set[int]
     room: int  # bytes
+    quality: int
     images: dict[int, bytes] = {}  # as WebP, by page
     count: int = 0  # of the file's pages
     is_full: bool = False
@@ -33,7 +34,7 @@ class Album(Struct):
             image = draw().convert("RGB")
             scale = scale_for(*image.size)
             image.thumbnail((max(image.width * scale, 1), max(image.height * scale, 1)))
-            image.save(file := io.BytesIO(), "WEBP", quality=50, method=2)
+            image.save(file := io.BytesIO(), "WEBP", quality=self.quality, method=2)
             self.room -= file.tell()
             self.is_full = self.room < 0
             self.images |= {} if self.is_full else {self.count: file.getvalue()}

@@ -81,6 +81,14 @@ class Document(Struct):
         """That OCR has read the least clear word of a span right."""
         return min((word[-1] for word in self._words(start, end)), default=1.0)
 
+    def page_starts(self, count: int) -> list[int]:
+        """Where the line of each page's first word begins. A page with no word has no text."""
+        pages = np.maximum.accumulate(np.frombuffer(self.places, np.float32)[::_FIELDS])
+        starts, firsts = memoryview(self.starts).cast("i"), pages.searchsorted(np.arange(1, count + 1))
+        return [
+            self.text.rfind("\n", 0, starts[at]) + 1 if at < len(starts) else len(self.text) for at in firsts
+        ]
+
     def packed_words(self, offset: int) -> str:
         """For a job's row, in whose text this one's stands at `offset`. Empty if no word has a box."""
         places = np.frombuffer(self.places, np.float32).reshape(-1, _FIELDS)

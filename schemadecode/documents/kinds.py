@@ -20,6 +20,7 @@ _MARKS = {
     "picture": re.compile(rb"\xff\xd8\xff|\x89PNG\r\n|II\*\0|MM\0\*|RIFF....WEBP", re.DOTALL),
 }
 KINDS = tuple(_SUFFIXES)
+PICTURED = "pdf", "picture"  # a vision model is shown these
 
 
 def kind_of(name: str, head: bytes = b"") -> str | None:

@@ -39,9 +39,11 @@ class Pool:
     def read(self, name: str, data: bytes, kind: str | None = None) -> Document:
         return self._ask(name, data, kind, None)
 
-    def album(self, name: str, data: bytes, kind: str | None, pages: Iterable[int], room: int) -> Album:
+    def album(
+        self, name: str, data: bytes, kind: str | None, pages: Iterable[int], room: int, quality: int = 50
+    ) -> Album:
         """The images of these pages, as far as they fit in so many bytes."""
-        return self._ask(name, data, kind, Album(set(pages), room))
+        return self._ask(name, data, kind, Album(set(pages), room, quality))
 
     def _ask(self, name: str, data: bytes, kind: str | None, album: Album | None) -> Any:
         if len(data) > limits.BYTES:

@@ -14,6 +14,7 @@ from ..errors import InputError
 from ..text.call_form import NAME, CallForm
 from ..text.prefixes import common_length
 from .call_forms import TRIAL_TOOL, call_form_of
+from .images import MARK, in_parts
 from .templates import Opening, Render, calls_as_text, opening_of, shape_for
 
 _log = logging.getLogger(__name__)
@@ -76,7 +77,12 @@ class Chat:
         """A prompt that its author has formatted, control tokens and all."""
         return self._tokenizer.ids(text, True) or [self._tokenizer.start]
 
-    def encode(
+    def encode(self, *chat: Any, **options: Any) -> list[int]:
+        """What `text` gives, as tokens."""
+        text = self.text(*chat, **options)
+        return self.ids_of(text) if self.has_template else self._tokenizer.ids(text, True)
+
+    def text(
         self,
         messages: Sequence[Message],
         tools: Sequence[Mapping[str, object]] | None = None,
@@ -85,19 +91,19 @@ class Chat:
         thinks: bool = False,
         skips_lead: bool = False,
         cue: str = "JSON",
-    ) -> list[int]:
+    ) -> str:
         """A chat, up to where the answer begins. `variables` go to the template; with none, `cue` asks."""
         variables = variables or {}
         self._warn_of_unread(variables)
         safe = [self.defused(_with_parsed_arguments(message)) for message in messages]
         if not self._tokenizer.template:
-            return self._tokenizer.ids("".join(_plain_turn(each, cue) for each in safe), True)
+            return "".join(_plain_turn(each, cue) for each in safe)
         variables = {"enable_thinking": thinks, "tools": self.defused(tools), **variables}
         render = self._renderer(variables)
         outline = tuple((each["role"], bool(each["content"]), bool(each.get("tool_calls"))) for each in safe)
         shape = self._remembered((outline, bool(tools)), lambda: shape_for(safe, render))
         lead = "" if skips_lead else self._opening(variables, thinks).lead
-        return self._chat_ids(render(shape(safe), True) + lead)
+        return render(list(map(_with_image_parts, shape(safe))), True) + lead
 
     def call_form(
         self, tools: Sequence[Mapping[str, object]], variables: Mapping[str, Any] | None
@@ -143,7 +149,7 @@ class Chat:
             return {self.defused(key): self.defused(item) for key, item in value.items()}
         return [self.defused(item) for item in value] if isinstance(value, list | tuple) else value
 
-    def _chat_ids(self, text: str) -> list[int]:
+    def ids_of(self, text: str) -> list[int]:
         """A job's prompts begin alike, and tokenising starts afresh at a control token."""
         head, head_ids = self._head
         if (
@@ -212,6 +218,12 @@ def _with_parsed_arguments(message: Any) -> Any:
             call = {**call, "function": {**function, "arguments": json.loads(function["arguments"])}}
         calls.append(call)
     return {**message, "tool_calls": calls}
+
+
+def _with_image_parts(message: dict[str, Any]) -> dict[str, Any]:
+    content = message["content"]
+    text = content if isinstance(content, str) else content[0]["text"]
+    return message | {"content": in_parts(text)} if MARK in text else message
 
 
 def _plain_turn(message: dict[str, Any], cue: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import os
 import re
 from collections.abc import Iterable
@@ -49,6 +50,21 @@ def hub_commit(model: Any, revision: str | None = None) -> str | None:
         with suppress(Exception):  # the hub's client raises many kinds
             return Path(hf_hub_download(model, name, revision=revision)).parent.name
     return None
+
+
+def config_of(model: str, revision: str | None = None) -> dict[str, Any]:
+    """Empty if it has none, or if loading it will fail anyway."""
+    from huggingface_hub import hf_hub_download
+
+    with suppress(Exception):
+        is_here = os.path.exists(model)
+        path = (
+            Path(model, "config.json")
+            if is_here
+            else hf_hub_download(model, "config.json", revision=revision)
+        )
+        return json.loads(Path(path).read_bytes())
+    return {}
 
 
 def pin_of(model: str, revision: str | None = None) -> str | None:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from ..frozen import Frozen
 from ..text.vocabulary import Vocabulary
+from .media import Media
 
 if TYPE_CHECKING:
     import torch
@@ -26,6 +27,7 @@ class Feed(Frozen, frozen=True):
     blocks: list[int]  # of the cache, in order; they reach at least to `stop`
     logits: tuple[int, ...]  # the positions that it wants logits for, ascending
     borrowed: int | None = None  # a block to copy from first: its first tokens begin the block of `start`
+    media: Media | None = None  # if it has that, `tokens` begin with its keys
 
 
 class Traits(NamedTuple):
@@ -55,6 +57,22 @@ class Runner(Protocol):
         """Forgets all but the first `keep` tokens of a sequence."""
 
 
+class Sight(Protocol):
+    """How a model takes images."""
+
+    @property
+    def chat(self) -> Chat: ...
+
+    def length(self, image: Any) -> int:
+        """The tokens that it takes in a prompt."""
+
+    def media(self, text: str, images: Sequence[Any]) -> Media:
+        """For what `chat` has rendered."""
+
+    def look(self, media: Media) -> None:
+        """The slow part, which is left until the prompt is known to fit."""
+
+
 class Model(Protocol):
     """Any thread may use it."""
 
@@ -77,6 +95,9 @@ class Model(Protocol):
 
     @property
     def chat(self) -> Chat: ...
+
+    @property
+    def sight(self) -> Sight | None: ...
 
     @property
     def precision(self) -> str: ...

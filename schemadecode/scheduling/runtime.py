@@ -123,13 +123,17 @@ class Runtime:
         """A prompt that cannot be used gives a sequence that holds the error."""
         settings, started = settings or prepared.request.settings, time.monotonic()
         try:
-            tokens, counted = self._encode(prepared, prompt, settings)
+            tokens, counted, media = self._encode(prepared, prompt, settings)
             limit, source = self.limit_after(tokens), _source(prompt, settings)
             decoder = start_decoder(prepared.form, settings, counted, limit, source)
+            if media and (sight := self.model.sight):
+                sight.look(media)
         except SchemaDecodeError as error:
             return refused(error)
         abridges = prepared.form.abridges
-        return Sequence(tokens, decoder, settings.seed, settings.timeout, created=started, abridges=abridges)
+        return Sequence(
+            tokens, decoder, settings.seed, settings.timeout, created=started, abridges=abridges, media=media
+        )
 
     def single(self, request: Request, prompt: Prompt) -> Sequence:
         """`prepare` and `sequence`, within the request's timeout."""

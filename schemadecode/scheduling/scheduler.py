@@ -38,7 +38,7 @@ _FADING = 0.9  # what is left of a time after each step
 @dataclass(eq=False, slots=True)
 class _Entry:
     sequence: Sequence
-    tokens: list[int]  # the prompt, then the decoder's stream
+    tokens: list[int]  # the prompt, as the cache's keys, and then the decoder's stream
     table: BlockTable | None = None
     is_launched: bool = False
 
@@ -90,7 +90,8 @@ class Scheduler:
 
     def add(self, sequence: Sequence) -> None:
         """Its prompt and its budget must fit the cache together."""
-        entry = self._entries[sequence] = _Entry(sequence, sequence.prompt + sequence.shown.stream)
+        keys = sequence.media.keys if sequence.media else sequence.prompt
+        entry = self._entries[sequence] = _Entry(sequence, keys + sequence.shown.stream)
         self._prompts.setdefault(sequence.caller, []).append(entry)
 
     def abort(self, sequence: Sequence) -> None:
@@ -180,7 +181,8 @@ class Scheduler:
         filled = entry.table.filled if entry.table else 0
         if self._runner.traits.is_lockstep:
             return 1 if filled else entry.wanted[0] + 1
-        return min(len(entry.tokens) - filled, most)
+        stop, media = min(len(entry.tokens), filled + most), entry.sequence.media
+        return (media.whole(stop) if media else stop) - filled
 
     def _is_long(self, tokens: list[int]) -> bool:
         return len(tokens) > self._runner.traits.short_length
@@ -289,6 +291,8 @@ class Scheduler:
         for entry, count in plan.items():
             if not entry.table or entry.table.filled + count < len(entry.tokens):
                 continue
+            if entry.sequence.media and entry.sequence.media.inputs:  # each of its tokens is a pass
+                continue
             try:
                 draft = drafter.rest_of_copy(entry.sequence, room)
                 draft = draft or (drafter.draft(entry.sequence, spare) if spare > 0 else None)
@@ -361,7 +365,9 @@ def _feed(entry: _Entry, count: int, draft: Draft | None) -> Feed:
     if draft:
         tokens, stop = tokens + draft.tokens, stop + len(draft.tokens)
         logits += tuple(len(entry.sequence.prompt) - 1 + index for index in draft.wanted)
-    return Feed(entry.sequence.id, tokens, table.filled, stop, blocks, logits, table.borrowed)
+    return Feed(
+        entry.sequence.id, tokens, table.filled, stop, blocks, logits, table.borrowed, entry.sequence.media
+    )
 
 
 def _step_logits(feeds: dict[_Entry, Feed]) -> list[StepLogits]:

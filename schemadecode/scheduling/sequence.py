@@ -16,6 +16,7 @@ from ..decoding.decoders.abridged import Abridged
 from ..decoding.protocol import Decoder
 from ..decoding.result import Result
 from ..errors import GenerationError
+from ..models.media import Media
 from ..sampling.row import Pick, Row
 
 _ids = itertools.count()
@@ -35,6 +36,7 @@ class Sequence:
     id: int = field(default_factory=_ids.__next__)
     created: float = field(default_factory=time.monotonic)
     abridges: bool = False
+    media: Media | None = None
     shown: Decoder = field(init=False)  # the decoder as the model sees it, which is what a scheduler drives
     _draw: float | None = field(default=None, init=False)
     _is_drawn: bool = field(default=False, init=False)  # whether the latest row is sampled
@@ -56,9 +58,7 @@ class Sequence:
 
     def twin(self, seed: int | None) -> Sequence:
         """Another answer to the same prompt."""
-        return Sequence(
-            self.prompt, self.decoder.copy(), seed, self.timeout, created=self.created, abridges=self.abridges
-        )
+        return replace(self, decoder=self.decoder.copy(), seed=seed, id=next(_ids))
 
     def row(self) -> Row:
         row = self.decoder.row()

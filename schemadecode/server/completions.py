@@ -32,6 +32,7 @@ from .requests.shapes import ChatRequest
 _log = logging.getLogger(__name__)
 
 PAUSE_SECONDS = 30  # for which a client may send none of its body, or read none of its reply
+_BYTES, _BYTES_WITH_IMAGES = 2_000_000, 20_000_000  # of a body, by default
 _CLIENT_LEFT = 499  # nginx's status for it; only the metrics see it
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 408: {"x-should-retry": "false"}, 429: {"Retry-After": "1"}}
 _STREAM_HEADERS = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
@@ -49,6 +50,7 @@ class Completions:
     def __init__(self, runtime: Runtime, config: Config, metrics: Metrics) -> None:
         self._runtime, self._config, self._metrics = runtime, config, metrics
         self._active, self._readers = 0, Pool()
+        self._most_bytes = config.max_body_bytes or (_BYTES_WITH_IMAGES if runtime.model.sight else _BYTES)
         # Threads start on demand. With one for each request, no slow schema keeps another waiting.
         self._planners = ThreadPoolExecutor(config.max_requests, "schemadecode-plan")
         metrics.active.set_function(lambda: self._active)
@@ -81,7 +83,7 @@ class Completions:
         self._metrics.requests.labels(status).inc()
 
     async def _read(self, request: Request) -> bytes:
-        limit = self._config.max_body_bytes
+        limit = self._most_bytes
         too_large = ApiError(
             f"the body is over the limit of {limit:,} bytes, which --max-body-bytes sets",
             None,

@@ -18,7 +18,7 @@ class Config:
     api_key: _Text | None = None
     max_tokens: Count | None = None  # for requests that give no limit
     max_requests: Count = 128
-    max_body_bytes: Count = 2_000_000
+    max_body_bytes: Count | None = None  # by whether the model sees
     reasoning_end: _Text | None = None
     closed_finish_reason: Literal["stop", "length"] = "length"
     shutdown_seconds: Natural = 30

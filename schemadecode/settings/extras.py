@@ -11,6 +11,7 @@ EXTRAS = {
     "documents": ("pypdfium2", "docx", "mammoth", "selectolax", "tinycss2", "w3lib", "spellchecker", "PIL"),
     "fit": ("peft",),
     "fsm": ("outlines_core", "interegular"),
+    "images": ("PIL",),
     "ocr": ("rapidocr", "onnxruntime"),
     "ray": ("ray",),
     "reports": ("matplotlib",),

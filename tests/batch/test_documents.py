@@ -216,7 +216,7 @@ def test_a_folder_that_grows_runs_only_its_new_file(run, rows, folder):
 def test_rows_with_no_ids_are_found_again_after_a_new_one(run, rows):
     run(["one", "two", "two"])
     assert run(["new", "one", "more", "two", "two", "two"]).resumed == 3
-    grown = rows()
+    grown = [{name: each for name, each in row.items() if name != "first_digest"} for row in rows()]
     run(["new", "one", "more", "two", "two", "two"], overwrite=True)
     assert grown == rows()
 

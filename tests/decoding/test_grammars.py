@@ -164,7 +164,7 @@ def test_a_table_of_50_rows_keeps_every_separator_and_keyword(wanting, grammar, 
     assert (result.text, result.loops) == (table, ())
     keywords |= {"penalty": Penalty(2, exempt="none"), "loop_guard": False, "max_tokens": 150}
     (damaged,) = engine.generate_texts(["Go"], return_errors=True, **keywords)
-    assert not table.startswith(damaged.text)
+    assert damaged.text[:100] != table[:100]
 
 
 def test_rows_that_only_count_on_stay_as_far_as_a_prompt_could_mean(wanting):
@@ -340,3 +340,10 @@ def test_the_command(cli, model_folder):
     ]:
         code, _, said = run(*arguments)
         assert code == 2 and message in said
+
+
+def test_a_row_that_was_written_is_less_likely_again_unless_the_source_has_it(undecided):
+    engine = undecided({"cat,mat\ncat,mat\n": 6, "cat,mat\nlid,side\n": 1})
+    assert engine.generate_text("Go", grammar="csv", penalty=1.01).text == "cat,mat\nlid,side\n"
+    for prompt, penalty in (("The cat, the mat.", 1.01), ("Go", None)):
+        assert engine.generate_text(prompt, grammar="csv", penalty=penalty).text == "cat,mat\ncat,mat\n"

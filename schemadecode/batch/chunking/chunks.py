@@ -25,6 +25,7 @@ class Piece(NamedTuple):
     start: int  # in the source
     text: str
     lead: Excerpt = Excerpt()  # from earlier in the source, such as its table's header
+    images: tuple[bytes, ...] = ()  # of the pages that a vision model is shown with it
 
     @property
     def end(self) -> int:

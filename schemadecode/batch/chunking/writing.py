@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from ...decoding.result import Result
@@ -12,6 +12,7 @@ from ...requests.request import Request
 from ...scheduling.runtime import Prepared, Runtime
 from ..asking import Asker, Steps, as_prompt
 from ..output.values import as_written
+from ..pages import with_pages
 from .chunks import Chunking, Piece
 from .merging import Found, merged
 from .repair import completed, tidied
@@ -39,18 +40,25 @@ class Writer:
         return self._runtime.prepare(replace(self._request.but(confidence=True), is_piece=True))
 
     def pieces(self, asker: Asker, text: str) -> list[Piece]:
-        chunking, settings = self._chunking, self._request.settings
+        chunking, settings, document = self._chunking, self._request.settings, asker.document
         if chunking.on_long == "error" or settings.source is not None or settings.max_error:
-            return [Piece(0, text)]
+            return [Piece(0, text, images=tuple(each.image for each in document.pages))]
+        if not document.pages:
+            return self._split(asker, text, 0)
+        pieces = with_pages(self._runtime.model, document, text, self._room, partial(self._split, asker))
+        return pieces[:1] if chunking.on_long == "truncate" else pieces
+
+    def _split(self, asker: Asker, text: str, taken: int) -> list[Piece]:
+        chunking, settings = self._chunking, self._request.settings
 
         def count(text: str) -> int:
             return len(self._runtime.model.chat.tokenize(text))
 
         share = 2 if chunking.on_long == "chunk" else 4  # otherwise a cut is the last resort
         frame = asker.document.around("")
-        if not chunking.is_on and 2 * len(f"{frame}{text}".encode()) < self._room:
+        if not chunking.is_on and 2 * len(f"{frame}{text}".encode()) < self._room - taken:
             return [Piece(0, text)]  # no token is shorter than a byte
-        room = min(self._room - count(frame) - _SEAM_TOKENS, 1 << 30)
+        room = min(self._room - taken - count(frame) - _SEAM_TOKENS, 1 << 30)
         for_answer = min(settings.max_tokens or room // share, room // 2)
         return chunking.pieces(text, max(int(room - for_answer), 1), count, _has_only_lists(self.whole))
 
@@ -62,7 +70,7 @@ class Writer:
 
     def written(self, asker: Asker, pieces: list[Piece]) -> Steps[Written]:
         prepared = self._partial if len(pieces) > 1 else self.whole
-        outcomes = yield (asker.sequence(prepared, each.shown) for each in pieces)
+        outcomes = yield (asker.sequence(prepared, each.shown, images=each.images) for each in pieces)
         records, thoughts = [], []
         for piece, outcome in zip(pieces, outcomes, strict=True):
             if isinstance(outcome, SchemaDecodeError):
@@ -81,7 +89,7 @@ class Writer:
         """The pieces lack something that the schema requires, so the richest is asked for everything."""
         ranked = sorted(records, key=lambda record: -sum(each.value is not None for _, each in record.walk()))
         for piece in (record.piece for record in ranked[:_MOST_WHOLE_TRIES]):
-            (outcome,) = yield [asker.sequence(self.whole, piece.shown)]
+            (outcome,) = yield [asker.sequence(self.whole, piece.shown, images=piece.images)]
             if isinstance(outcome, RefusalError):  # the whole may yet pass
                 outcome = outcome.result
             if isinstance(outcome, Result):

@@ -6,12 +6,19 @@ import re
 from bisect import bisect_left
 from typing import Any, NamedTuple
 
+from msgspec import structs
+
 from ...documents import document as files
 from ...documents.blocks import Unread
 from ...storage import digest
 from .unopened import Unopened
 
 _VISIBLE = re.compile(r"\S")
+
+
+class Page(NamedTuple):
+    start: int  # of its text in the source
+    image: bytes
 
 
 class Document(NamedTuple):
@@ -30,6 +37,7 @@ class Document(NamedTuple):
     correction: Any = None  # what the review page says of a label
     name: str | None = None  # as a `Record` has it
     layout: files.Layout | None = None
+    pages: tuple[Page, ...] = ()  # for a vision model
 
     @property
     def place(self) -> str:
@@ -100,6 +108,14 @@ class Entry(NamedTuple):
         return self._replace(
             document=self.document._replace(text=filled, layout=layout), shown=self._shown_with(text)
         )
+
+    def with_pages(self, images: list[bytes]) -> Entry:
+        """A page that OCR could not read is then unread no more."""
+        assert self.opened
+        starts = [0, *(self.offset + each for each in self.opened.page_starts(len(images))[1:])]
+        unread = [each for each in self.unread if not re.fullmatch(r"page \d+", each.part)]
+        document = self.document._replace(pages=tuple(map(Page, starts, images)))
+        return self._replace(document=document, opened=structs.replace(self.opened, unread=unread))
 
     def failed(self, fault: str) -> Entry:
         document = self.document._replace(text="", fault=fault, margins=(0, 0), given=None)

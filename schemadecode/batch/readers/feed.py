@@ -10,6 +10,7 @@ from typing import Any
 from msgspec import to_builtins
 
 from ... import storage
+from ...documents.kinds import PICTURED
 from ...errors import InputError
 from .documents import Reading
 from .entries import Document, Entry
@@ -30,7 +31,7 @@ class Feed:
         self._digests = array("Q")
         self._running: dict[int, Entry] = {}
         self._change: InputError | None = None
-        self.digest = ""
+        self.digest, self.has_pages = "", False
         self.preview: list[Document] = []
         self._survey()
 
@@ -42,6 +43,7 @@ class Feed:
         for entry in self._reading.entries(self._input):
             self._digests.append(int(entry.digest, 16))
             self.digest = storage.digest([self.digest, entry.digest])
+            self.has_pages |= bool(entry.unopened and entry.unopened.kind in PICTURED)
             if len(self) <= _PREVIEW_ROWS and characters < _PREVIEW_CHARACTERS:
                 self.preview.append((entry.with_text("") if entry.unopened else entry).document)
                 characters += len(entry.document.text)

@@ -8,19 +8,24 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from itertools import islice
 
+from ...documents import limits
+from ...documents.kinds import PICTURED
 from ...documents.pool import Pool
 from ...errors import InputError
 from .entries import Entry
+from .unopened import Unopened
 
 _AHEAD = 64  # documents
+_ROOM, _QUALITY = 64 << 20, 90  # of one file's images
 _PAUSE = 0.02  # seconds
 
 
 class Opening:
     """The entries in order, each with its text. It begins at once, and must be closed."""
 
-    def __init__(self, entries: Iterable[Entry]) -> None:
-        self._entries, self._pool = iter(entries), Pool()
+    def __init__(self, entries: Iterable[Entry], draws: bool = False) -> None:
+        """`draws`: whether PDFs and pictures get their pages' images too."""
+        self._entries, self._pool, self._draws = iter(entries), Pool(), draws
         self._threads = ThreadPoolExecutor(self._pool.size, "schemadecode-reader")
         self._waiting: deque[Entry | Future[Entry]] = deque()
         self._fill()
@@ -49,15 +54,24 @@ class Opening:
 
     def _opened(self, entry: Entry) -> Entry:
         assert entry.unopened
-        data = entry.unopened.read()
+        file, data = entry.unopened, entry.unopened.read()
         try:
-            entry = entry._replace(
-                opened=(found := self._pool.read(entry.unopened.name, data, entry.unopened.kind))
-            )
-            found.require_text()
+            entry = entry._replace(opened=(found := self._pool.read(file.name, data, file.kind)))
+            images = self._images(file, data) if self._draws and file.kind in PICTURED else []
+            if not images:
+                found.require_text()
         except InputError as error:
             return entry.failed(str(error) if entry.opened else f"cannot be read: {error}")
-        return entry.with_text(found.text)
+        return entry.with_text(found.text).with_pages(images) if images else entry.with_text(found.text)
+
+    def _images(self, file: Unopened, data: bytes) -> list[bytes]:
+        album = self._pool.album(file.name, data, file.kind, range(1, limits.PICTURES + 1), _ROOM, _QUALITY)
+        if album.count > limits.PICTURES or album.is_full:
+            most = f"{limits.PICTURES} pages and {_ROOM >> 20} MiB of images"
+            raise InputError(f"a vision model is shown at most {most}: use --no-images")
+        for page in (each for each in range(1, album.count + 1) if each not in album.images):
+            raise InputError(f"its page {page} cannot be drawn")
+        return list(album.images.values())
 
 
 def opened(entries: Iterable[Entry]) -> Iterator[Entry]:

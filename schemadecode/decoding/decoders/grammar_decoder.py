@@ -20,15 +20,17 @@ from ...text.repeats import LOOK_BACK
 from ...text.vocabulary import Vocabulary
 from ..content import Content
 from ..protocol import Decoder
-from ..repetition.rounds import Turn, looping_round, turns_within
+from ..repetition.lowering import Paths, losses_at, lowered
+from ..repetition.rounds import Turn, looping_round, turns_within, with_row
 from ..repetition.runaway import is_stale, loop_error
 from ..result import Result
 from ..rules.budget import TokenLimit
-from ..tuning import CLEAR, MOST_STEPS, MOST_TRIES
+from ..tuning import CLEAR, MOST_STEPS, MOST_TRIES, NEVER
 
 
 class _Guard(NamedTuple):
     readings: Readings
+    paths: Paths = {}  # noqa: RUF012  (that earlier lines took)
     is_stale: bool = False  # whether the text has long said nothing new
     banned: bytes = b""  # what may not come next, since it would keep a loop going
     closers: np.ndarray | None = None  # at a second loop in a line, only these may: the marks that it lacks
@@ -60,8 +62,12 @@ class GrammarDecoder(Decoder):
         return self._mask
 
     def row(self) -> Row:
-        settings = self._settings
-        return Row(self._content.adjustments(), settings.sampling, ctrl=settings.penalty.form == "ctrl")
+        settings, content = self._settings, self._content
+        lost = losses_at(self._guard.paths, self.text[self.text.rfind(b"\n") + 1 :], NEVER)
+        lost = {token: loss for token, loss in lost.items() if not content.is_spelled_out(token)}
+        return Row(
+            lowered(content.adjustments(), lost), settings.sampling, ctrl=settings.penalty.form == "ctrl"
+        )
 
     def offer(self, pick: Pick) -> bool:
         pieces = self._content.vocabulary.pieces
@@ -71,9 +77,12 @@ class GrammarDecoder(Decoder):
         if not piece:
             self.is_done = True
             return True
-        self._turns.append(Turn.of(self.text, piece, self._content.is_spelled_out(pick.token), pick.logprob))
+        self._turns.append(Turn.of(self.text, piece, self._content.is_spelled_out(pick.token), pick))
         with self._blamed():
             self._take([pick.token])
+            if self._settings.guards_loops and b"\n" in piece:
+                paths = with_row(self._guard.paths, self.text, self._turns, self._guard.readings.source)
+                self._guard = self._guard._replace(paths=paths)
             self._go_on()
         return True
 

@@ -1,18 +1,22 @@
 """The repetition rule for a grammar's text, whose members are the rounds that the text itself shows.
 
-As in a list, they must go round several times, with no fresh place in the source.
+As in a list, they must go round several times, with no fresh place in the source. Lines are its items,
+so the tokens that lead to an earlier one are lowered.
 """
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
+from ...sampling.row import Pick
 from ...text.repeats import LOOK_BACK, NUMERIC_ROUNDS, last_round, repeating_tail, skeleton_of
 from ..content import LEAD
 from ..tuning import ROUNDS
+from .lowering import Paths, Stride, with_path
 
 # Encoded data and ruled lines repeat honestly, so a round needs a space, a separator, or a word and a mark.
 _PARTED = re.compile(rb"[\s,;]|[^\W_][\W_]|[\W_][^\W_]")
@@ -27,12 +31,13 @@ class Turn(NamedTuple):
     logprob: float
     offset: int
     piece: bytes
+    pick: Pick
 
     @staticmethod
-    def of(text: bytes, piece: bytes, is_structure: bool, logprob: float) -> Turn:
+    def of(text: bytes, piece: bytes, is_structure: bool, pick: Pick) -> Turn:
         starts_line = text[-LOOK_BACK:].rstrip(b" \t").endswith(b"\n")
         rank = 0 if starts_line else 3 if _IN_WORD.match(piece) else 1 if is_structure else 2
-        return Turn(rank, round(logprob, 1), len(text), piece)
+        return Turn(rank, round(pick.logprob, 1), len(text), piece, pick)
 
     @property
     def endings(self) -> list[bytes]:
@@ -59,6 +64,20 @@ def looping_round(text: bytes, source: str, is_stale: bool) -> bytes | None:
     if repeating_tail(lines, ROUNDS + 1) and not looping_round(lines, source, is_stale):
         return None
     return before[before.rfind(b"\n") + 1 :][len(begun) :] + newline + begun
+
+
+def with_row(paths: Paths, text: bytes, turns: Sequence[Turn], source: str) -> Paths:
+    """With the line that the last turn has ended. One with a number may count on, and a copy is no repeat."""
+    end = turns[-1].offset
+    start = text.rfind(b"\n", 0, end) + 1
+    values = _VALUE.findall(text[start:end][:LOOK_BACK].decode(errors="replace"))
+    if end - start > LOOK_BACK or any(map(str.isdigit, values)) or all(each in source for each in values):
+        return paths
+    strides = [
+        Stride(each.offset, each.pick.token, math.exp(each.pick.logprob), text[start : each.offset])
+        for each in turns_within(turns, start)
+    ]
+    return with_path(paths, strides)
 
 
 def turns_within(turns: Sequence[Turn], start: int) -> list[Turn]:

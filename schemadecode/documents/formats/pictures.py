@@ -2,29 +2,26 @@
 
 from __future__ import annotations
 
-import io
-import warnings
 from collections.abc import Iterator
 from functools import partial
 from hashlib import blake2b
 from typing import TYPE_CHECKING
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image
 
 from ...errors import InputError, SettingsError
 from ...settings.extras import require
 from .. import limits
 from ..blocks import Block, Unread
 from ..layout.pages import Pages
+from ..pixels import as_shown, opened
 from .context import Context, cause_of
 
 if TYPE_CHECKING:
     from ..ocr.scans import Scan
 
 LEAST_AREA = 20_000  # in square points: 5 cm by 5. A smaller picture among text is a logo or an icon
-_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF")  # of the others, EPS would run a program
-_MOST_SIDE, _MOST_PIXELS = 8000, 6_000_000  # that OCR is given
 _POINTS = 0.36  # in a pixel, at the 200 dpi of a usual scan
 _EDGE, _LEAST_CONTRAST = 5, 28  # the pixels and the levels of grey across a blurred stroke's edge
 _LEAST_EDGES = 150  # pixels, which a short word has
@@ -95,36 +92,3 @@ def own_area(data: bytes) -> float:
     """On a screen, in square points."""
     width, height = opened(data).size
     return width * height * 0.75**2
-
-
-def opened(data: bytes) -> Image.Image:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-            return Image.open(io.BytesIO(data), formats=_FORMATS)
-    except Image.DecompressionBombError as error:
-        raise InputError(f"it is over the limit of {limits.PIXELS:,} pixels") from error
-    except UnidentifiedImageError as error:
-        raise InputError(f"it is broken, or is no picture in {', '.join(_FORMATS)}") from error
-
-
-def as_shown(image: Image.Image, frame: int = 0) -> Image.Image:
-    """Turned as the camera noted, on white, with square pixels, and no larger than OCR needs."""
-    image.seek(frame)
-    if image.width * image.height > limits.PIXELS:
-        raise InputError(f"it is over the limit of {limits.PIXELS:,} pixels")
-    across, down = image.info.get("dpi", (1, 1))
-    tall = float(across / down) if across and down and 1.2 < across / down < 4 else 1  # as a fax's are
-    shown = ImageOps.exif_transpose(image)
-    if shown.mode.startswith(("I", "F")):  # converting would clip its 16 bits
-        levels = np.asarray(shown)
-        shown = Image.fromarray((levels * np.float32(255 / max(levels.max(), 1))).astype(np.uint8))
-    shown = shown.convert("RGBA" if shown.has_transparency_data else "L" if shown.mode in "1L" else "RGB")
-    width, height = shown.width, shown.height * tall
-    scale = min(1, _MOST_SIDE / max(width, height), (_MOST_PIXELS / (width * height)) ** 0.5)
-    shown = shown.resize((max(round(width * scale), 1), max(round(height * scale), 1)))
-    return (
-        Image.alpha_composite(Image.new("RGBA", shown.size, "white"), shown)
-        if shown.mode == "RGBA"
-        else shown
-    )

@@ -30,6 +30,8 @@ _CACHE_NUMBER_BYTES = 2
 class LlamaCppModel:
     device = torch.device("cpu")  # where its logits come, wherever its layers run
 
+    sight = None
+
     def __init__(self, path: str, device: object, repacks: bool = True) -> None:
         self.name, self._uses_gpu = path, wants_gpu(device)
         tokenizer = GgufTokenizer(path)

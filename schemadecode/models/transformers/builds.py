@@ -18,9 +18,20 @@ from ..protocol import Runner
 from .attention.interface import UnsupportedModelError
 from .copies import private_copy
 from .facts import input_device, is_dispatched
-from .paths import RUNNERS, TRIAL_TOKENS, MismatchError, cache_bytes, cause_of, compare, path_for, trial
+from .paths import (
+    PACKED,
+    RUNNERS,
+    TRIAL_TOKENS,
+    MismatchError,
+    cache_bytes,
+    cause_of,
+    compare,
+    path_for,
+    trial,
+)
 from .products.floats import Packing, Product, float_packing, matrix_of, unpacked
 from .runners.padded import PaddedRunner
+from .vision.families import as_causal, language_parts
 
 _log = logging.getLogger(__name__)
 
@@ -33,6 +44,10 @@ class Build(NamedTuple):
     new_runner: Callable[[int], Runner]  # of the cache's size in tokens
     token_bytes: int
     module: Any  # if the weights were ours, a copy without those that are no longer needed
+
+    @property
+    def is_packed(self) -> bool:
+        return self.paths["Attention"].name in ("paged", *PACKED)
 
 
 def build(module: Any, is_int8: bool, is_ours: bool) -> Build:
@@ -63,7 +78,7 @@ def _build(module: Any, is_int8: bool, is_ours: bool) -> Build:
 
 
 def _matrices(module: Any) -> list[torch.Tensor]:
-    return [matrix for matrix in map(matrix_of, module.modules()) if matrix is not None]
+    return [matrix for matrix in map(matrix_of, language_parts(module)) if matrix is not None]
 
 
 def _float_packing(module: Any) -> Packing:
@@ -93,8 +108,8 @@ def _fused(module: Any, packing: Packing, is_int8: bool) -> Build:
     from .fused.network import Network, check_fusable
     from .fused.runner import FusedRunner
 
-    check_fusable(module)
-    network = Network(module, packing)
+    check_fusable(causal := as_causal(module))
+    network = Network(causal, packing)
     runner, expected = FusedRunner(network, TRIAL_TOKENS), trial(PaddedRunner(module), 21)
     difference = compare(module, runner, expected, 21, _INT8_TOLERANCE if is_int8 else None)
     paths = {
@@ -106,7 +121,7 @@ def _fused(module: Any, packing: Packing, is_int8: bool) -> Build:
 
 
 def _use_products(twin: Any, packing: Packing) -> None:
-    for layer in twin.modules():
+    for layer in language_parts(twin):
         matrix = matrix_of(layer)
         if matrix is not None and packing.pack and packing.dtype in (None, matrix.dtype):
             bias = None if layer.bias is None else layer.bias.detach()
@@ -135,7 +150,7 @@ def _lightened(twin: Any, module: Any, is_int8: bool) -> Any:
 
 def _without_matrices(module: Any) -> Any:
     twin = private_copy(module)
-    for layer in twin.modules():
+    for layer in language_parts(twin):
         if matrix_of(layer) is not None:
             empty = torch.nn.Parameter(layer.weight.new_empty(0), requires_grad=False)
             vars(layer)["_parameters"] = layer._parameters | {"weight": empty}

@@ -14,6 +14,7 @@ def private_copy(module: Any, configs: Mapping[int, Any] | None = None) -> Any:
     twin = copy.copy(module)
     own = vars(twin)
     own["training"] = False
+    own["_forward_hooks"] = module._forward_hooks.copy()  # transformers adds some, to give hidden states
     if configs and id(own.get("config")) in configs and "config" in own:
         own["config"] = configs[id(own["config"])]
     # Some rotary embeddings rewrite their frequencies in every pass.

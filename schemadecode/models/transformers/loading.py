@@ -50,7 +50,7 @@ def load_model(
         module, tokenizer = _from_name(
             os.fspath(model), device_for(device, dtype), "auto" if is_int8 else dtype, hub
         )
-        return TransformersModel(module, tokenizer, is_int8, is_ours=True)
+        return TransformersModel(module, tokenizer, is_int8, is_ours=True, hub=hub._asdict())
     if revision is not None:
         raise SettingsError("revision is for a model given by name, and this one is already loaded")
     module, tokenizer = _from_objects(model, hub)
@@ -65,7 +65,7 @@ def load_model(
 
 def load_module(name: str, device: torch.device, dtype: torch.dtype, revision: str | None) -> Any:
     """As transformers has it, for training."""
-    return _from_name(name, device, dtype, _Hub(revision))[0]
+    return _from_name(name, device, dtype, _Hub(revision), is_for_text=True)[0]
 
 
 def device_for(device: torch.device | None, dtype: torch.dtype | None) -> torch.device:
@@ -114,7 +114,7 @@ def as_dtype(dtype: Any) -> torch.dtype | None:
 
 
 def _from_name(
-    name: str, device: torch.device, dtype: torch.dtype | str | None, hub: _Hub
+    name: str, device: torch.device, dtype: torch.dtype | str | None, hub: _Hub, is_for_text: bool = False
 ) -> tuple[Any, Any]:
     from transformers import AutoConfig
 
@@ -129,7 +129,7 @@ def _from_name(
         _check_decoder(config)
         # A quantised checkpoint is prepared for the device that it is loaded on, and cannot be moved after.
         place = {"device_map": {"": device}} if getattr(config, "quantization_config", None) else {}
-        module = _loader_for(config).from_pretrained(
+        module = _loader_for(config, is_for_text or bool(base)).from_pretrained(
             base or name,
             dtype=dtype or best_dtype(config.get_text_config(), device),
             **place,
@@ -169,13 +169,13 @@ def _merged(module: Any, adapter: str, hub: _Hub) -> Any:
     return module
 
 
-def _loader_for(config: Any) -> Any:
-    """Some multimodal checkpoints load only whole. We then give them text alone."""
+def _loader_for(config: Any, is_for_text: bool) -> Any:
+    """An adapter names the layers of a model's text half, where that can be loaded alone."""
     import transformers
 
     kind = type(config)
     is_multimodal = kind in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
-    if is_multimodal and kind not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
+    if is_multimodal and not (is_for_text and kind in transformers.MODEL_FOR_CAUSAL_LM_MAPPING):
         return transformers.AutoModelForImageTextToText
     return transformers.AutoModelForCausalLM
 
@@ -207,7 +207,7 @@ def best_dtype(config: Any, device: torch.device) -> torch.dtype | str:
 
 def _from_objects(model: Any, hub: _Hub) -> tuple[Any, Any]:
     if hasattr(model, "hf_tokenizer"):  # an Outlines model
-        model = model.model, model.hf_tokenizer
+        model = model.model, getattr(model, "processor", model.hf_tokenizer)
     module, tokenizer = model if isinstance(model, tuple | list) and len(model) == 2 else (model, None)
     if not isinstance(module, torch.nn.Module) or not hasattr(module, "get_output_embeddings"):
         raise ModelError(

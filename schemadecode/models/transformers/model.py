@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import math
+import threading
 from collections.abc import Hashable
+from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -15,18 +17,37 @@ from ...text.vocabulary import Vocabulary, vocabulary_of
 from ..chat import Chat
 from ..protocol import Runner
 from .builds import Build, build
+from .copies import converted
 from .facts import has_hooks, input_device
 from .products.floats import matrix_of
+from .runners.pictured import PicturedRunner
 from .tokenizer import TransformersTokenizer
+from .vision.families import has_vision
+from .vision.processors import load_processor
+from .vision.sight import Sight
 
 # For a caller's model, so that a new engine on it does not pack its weights again.
 _builds: WeakKeyDictionary[Any, tuple[Hashable, Build]] = WeakKeyDictionary()
+_first_sight = threading.Lock()
 
 
 class TransformersModel:
-    def __init__(self, module: Any, tokenizer: Any, is_int8: bool = False, is_ours: bool = False) -> None:
-        """`is_ours`: nobody else holds the module, so its weights never change, and go once packed."""
-        self.module, self.tokenizer = module, tokenizer
+    def __init__(
+        self,
+        module: Any,
+        tokenizer: Any,
+        is_int8: bool = False,
+        is_ours: bool = False,
+        hub: dict[str, Any] | None = None,
+    ) -> None:
+        """`is_ours`: nobody else holds the module, so its weights never change, and go once packed.
+
+        `tokenizer` may be a processor. If not, one is loaded for the first image, with the options in `hub`.
+        """
+        self._processor = tokenizer if hasattr(tokenizer, "image_processor") else None
+        tokenizer = tokenizer.tokenizer if self._processor else tokenizer
+        self.module, self.tokenizer, self._hub = module, tokenizer, hub or {}
+        self._sight: tuple[Build, Sight] | None = None
         self._is_int8, self._is_ours = is_int8, is_ours
         self.name: str = module.name_or_path
         self.vocabulary = _vocabulary(module, tokenizer)
@@ -53,6 +74,19 @@ class TransformersModel:
     def precision(self) -> str:
         return "int8" if self._is_int8 else str(next(self.module.parameters()).dtype).removeprefix("torch.")
 
+    @property
+    def sight(self) -> Sight | None:
+        """It keeps images' features, so new weights get a new one."""
+        if not has_vision(self.module):
+            return None
+        with _first_sight:
+            built = self._build()
+            if not self._sight or self._sight[0] is not built:
+                given, module = self._processor, self._with_tower(built)
+                load = (lambda: given) if given else partial(load_processor, module, self.name, self._hub)
+                self._sight = built, Sight(module, load, self.tokenizer, built.is_packed)
+            return self._sight[1]
+
     def paths(self) -> dict[str, Path]:
         return self._build().paths
 
@@ -63,7 +97,13 @@ class TransformersModel:
         return None if self._is_ours else tuple(_state(part) for part in self.module.modules())
 
     def runner(self, cache_tokens: int) -> Runner:
-        return self._build().new_runner(cache_tokens)
+        built = self._build()
+        runner = built.new_runner(cache_tokens)
+        return PicturedRunner(runner, built.module) if has_vision(self.module) else runner
+
+    def _with_tower(self, built: Build) -> Any:
+        """Beside 8-bit layers, the files' half precision would be slow on many processors."""
+        return converted(built.module, None, torch.float32 if self._is_int8 else None)
 
     def _build(self) -> Build:
         version = self._is_int8, self.version()

@@ -26,6 +26,7 @@ from .runners.padded import PaddedRunner
 _log = logging.getLogger(__name__)
 
 TRIAL_TOKENS = 2048
+PACKED = "tiled", "triton", "captured"
 _LOOSE = 0.1  # of the logits' spread: more than half precision's rounding
 
 RUNNERS: dict[str, Callable[[Any, int], Runner]] = {
@@ -59,7 +60,7 @@ def path_for(module: Any) -> Path:
 
 def cache_bytes(module: Any, path: Path) -> int:
     """What one token takes."""
-    if path.name not in ("tiled", "triton", "captured"):
+    if path.name not in PACKED:
         return token_bytes(module)
     runner = PackedRunner(module, TRIAL_TOKENS)
     runner.forward([Feed(0, [11], 0, 1, [0], (0,))])

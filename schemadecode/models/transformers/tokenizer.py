@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import datetime
 import json
 import threading
@@ -17,8 +18,11 @@ _tokenizing = threading.Lock()
 
 
 class TransformersTokenizer:
-    def __init__(self, tokenizer: Any) -> None:
-        self._tokenizer = tokenizer
+    def __init__(self, tokenizer: Any, template: Any = None) -> None:
+        """`template` stands in for its own."""
+        self._tokenizer = copy.copy(tokenizer) if template else tokenizer
+        if template:
+            self._tokenizer.chat_template = template
 
     @property
     def template(self) -> str:
@@ -57,6 +61,13 @@ class TransformersTokenizer:
         if is_closed and not text.endswith(self._tokenizer.eos_token):
             tokens.pop()  # some tokenizers close every text
         return tokens
+
+    def without_seams(self) -> Any:
+        """A copy of the transformers tokenizer that does as `ids` does."""
+        with _tokenizing:
+            twin = copy.deepcopy(self._tokenizer)
+        twin.backend_tokenizer.__setstate__(self._seamless.__getstate__())
+        return twin
 
     @cached_property
     def _seamless(self) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from ...models.prompts import as_messages
 from ..errors import at_fault
 from .shapes import Message, ToolCall
 
@@ -33,7 +34,8 @@ def as_turns(messages: list[Message], may_answer: bool = False) -> list[Turn]:
         else:
             added = [_turn(messages[index]) for index in indices]
         if follows_results and added[0]["role"] == "user":  # many templates want the roles to alternate
-            turns[-1]["content"] += "\n\n" + added.pop(0)["content"]
+            asking = added.pop(0)
+            turns[-1] = asking | {"content": f"{turns[-1]['content']}\n\n{asking['content']}"}
         turns += added
         follows_results = are_results
     if follows_results and may_answer:
@@ -80,6 +82,8 @@ def _calls_answered(messages: list[Message]) -> dict[int, tuple[int, ToolCall]]:
         place = f"messages[{index}]"
         if message.content is None and message.role != "assistant":
             raise at_fault(f"{place}.content", "it is required")
+        if message.role != "user" and any(part.image_url for part in message.content or ()):
+            raise at_fault(f"{place}.content", "only a user's message can hold an image")
         if message.tool_calls and message.role != "assistant":
             raise at_fault(f"{place}.tool_calls", "only the assistant calls tools")
         if message.role == "tool":
@@ -98,6 +102,12 @@ def _turn(message: Message) -> Turn:
         parts.append(json.dumps([_call(call) for call in message.tool_calls], ensure_ascii=False))
     role = "system" if message.role == "developer" else message.role
     turn = {"role": role, "content": "\n".join(filter(None, parts))}
+    if any(part.image_url for part in message.content or ()):
+        content = [
+            {"type": "image", "image": part.image_url.url} if part.image_url else part.text
+            for part in message.content or ()
+        ]
+        (turn,) = as_messages([{"role": role, "content": content}], None)
     return turn | {"name": message.name} if message.name else turn
 
 

@@ -41,11 +41,13 @@ _ONLY_IN_CHAT |= {"logprobs", "top_logprobs"}
 
 
 class _Part(Echoed):
-    type: Literal["input_text", "output_text", "refusal", "input_file"]
+    type: Literal["input_text", "output_text", "refusal", "input_file", "input_image"]
     text: str = ""
     refusal: str = ""
     file_data: str | None = None
     filename: str | None = None
+    image_url: str | None = None
+    detail: str | None = None
 
 
 _Content = Annotated[
@@ -190,6 +192,8 @@ def _in_chat(parts: list[_Part]) -> list[dict[str, Any]]:
     return [
         {"type": "file", "file": part.model_dump(include={"file_data", "filename"})}
         if part.type == "input_file"
+        else {"type": "image_url", "image_url": {"url": part.image_url, "detail": part.detail}}
+        if part.type == "input_image"
         else {"type": "text", "text": part.text or part.refusal}
         for part in parts
     ]

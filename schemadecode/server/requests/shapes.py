@@ -9,6 +9,8 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic_core import from_json
 
+from ...models.images import inline_data
+
 # The fields that stand for one term of `penalty` each.
 PENALTY_TERMS = {
     **{f"{term}_penalty": term for term in ("repetition", "presence", "frequency")},
@@ -53,14 +55,20 @@ class File(Echoed):
     filename: str = Field("", max_length=1000)
 
 
+class Image(Echoed):
+    url: Annotated[Any, BeforeValidator(lambda address: inline_data(str(address)))]  # its bytes: never a path
+    detail: Literal["auto", "high"] = "auto"  # the model's own processor sets the size
+
+
 class Part(Echoed):
-    type: Literal["text", "file"]
+    type: Literal["text", "file", "image_url"]
     text: str = ""
     file: File | None = None
+    image_url: Annotated[Image, shorthand(lambda address: {"url": address})] | None = None
 
     @model_validator(mode="after")
     def _has_its_own(self) -> Part:
-        if self.model_fields_set & {"text", "file"} != {self.type}:
+        if self.model_fields_set & {"text", "file", "image_url"} != {self.type}:
             raise ValueError(f"it needs `{self.type}`, and nothing else")
         return self
 

@@ -43,8 +43,11 @@ class TiledAttention:
 
     block_size, step_tokens = 16, 512  # on CPU, a small pass keeps its activations in cache
 
-    def __init__(self, feeds: Sequence[Feed], starts: Sequence[int], device: torch.device) -> None:
+    def __init__(
+        self, feeds: Sequence[Feed], starts: Sequence[int], device: torch.device, block_size: int = 16
+    ) -> None:
         """`starts`: each feed's first index among the packed tokens."""
+        self.block_size, reaches = block_size, _reaches(feeds)
         own: list[_Span] = []
         shared: list[_Span] = []
         members = sorted(range(len(feeds)), key=lambda index: feeds[index].blocks)
@@ -60,7 +63,7 @@ class TiledAttention:
                 feed = feeds[index]
                 slots = self._slots(feed.blocks[depth : -(-feed.stop // self.block_size)])
                 for part in _cut(indices, feed.stop - first, _WIDEST):
-                    stop = feed.start + part[-1] - indices[0] + 1
+                    stop = reaches[part[-1]] + 1
                     own.append(_Span(part, slots[: stop - first], first))
 
         tiles = [
@@ -72,11 +75,11 @@ class TiledAttention:
         _, order = np.unique(np.concatenate([tile[0].ravel() for tile in tiles]), return_index=True)
         tiles += [_padded([span]) for span in shared]
         sharing = np.concatenate([order[:0], *(span.queries for span in shared)])
-        self.arrays = [order, sharing, *(array for tile in tiles for array in tile)]
+        self.arrays = [order, sharing, reaches, *(array for tile in tiles for array in tile)]
         self._masks: dict[tuple[int, int | None, int], torch.Tensor] = {}
 
     def bind(self, tensors: list[torch.Tensor], positions: torch.Tensor) -> None:
-        self._order, self._sharing, *rest = tensors
+        self._order, self._sharing, self._reaches, *rest = tensors
         self._tiles = [_Tile(*rest[at : at + 3]) for at in range(0, len(rest), 3)]
         self._positions = positions
 
@@ -126,7 +129,8 @@ class TiledAttention:
             tile = self._tiles[index]
             keys = tile.firsts[:, None] + torch.arange(tile.slots.shape[1], device=tile.slots.device)
             distance = self._positions[tile.queries][:, None, :, None] - keys[:, None, None, :]
-            visible = (distance >= 0) & (distance < window) if window else distance >= 0
+            visible = self._reaches[tile.queries][:, None, :, None] >= keys[:, None, None, :]
+            visible = visible & (distance < window) if window else visible
             # Finite, so that a query which sees none of these keys gets weight 0 and not NaN.
             mask = torch.where(visible, 0.0, -3e4).to(dtype)
             self._masks[index, window, fold] = mask.repeat_interleave(fold, 2)
@@ -150,6 +154,21 @@ class TiledAttention:
         if saving >= max(saving_apart, _LEAST_SAVING):
             return saving, [(depth, members)]
         return saving_apart, [family for _, families in apart for family in families]
+
+
+def _reaches(feeds: Sequence[Feed]) -> np.ndarray:
+    """For each packed token, the last position that it sees: its own, or that of its image's end."""
+    found: list[int] = []
+    for feed in feeds:
+        if not (feed.media and feed.media.sees_ahead):
+            found += range(feed.start, feed.stop)
+            continue
+        at = feed.start
+        while at < feed.stop:
+            end = feed.media.whole(at + 1)
+            found += [end - 1] * (end - at)
+            at = end
+    return np.array(found, np.int64)
 
 
 def _cut(queries: np.ndarray, keys: int, widest: int) -> list[np.ndarray]:

@@ -33,6 +33,8 @@ class Batch(NamedTuple):
     wanted: np.ndarray  # the tokens whose logits are needed
     tiles: np.ndarray
     tables: np.ndarray  # [feeds, blocks]
+    seen: np.ndarray  # the tokens of images
+    features: torch.Tensor | None  # of those
 
 
 class _Layer(NamedTuple):
@@ -88,6 +90,8 @@ class Network:
 
     def __call__(self, batch: Batch, caches: list[np.ndarray]) -> torch.Tensor:
         stream = self._embeddings.index_select(0, torch.from_numpy(batch.ids)).float()
+        if batch.features is not None:
+            stream[torch.from_numpy(batch.seen)] = batch.features[0].float()
         cosines, sines = (
             each[0].numpy() for each in self._rotary(stream, torch.from_numpy(batch.positions)[None])
         )

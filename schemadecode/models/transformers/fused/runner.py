@@ -36,7 +36,14 @@ class FusedRunner:
             for start in range(layout.starts[row] * group, layout.starts[row + 1] * group, ROWS)
         ]
         batch = Batch(
-            layout.ids, layout.positions, layout.slots, layout.wanted, np.array(tiles, np.int64), tables
+            layout.ids,
+            layout.positions,
+            layout.slots,
+            layout.wanted,
+            np.array(tiles, np.int64),
+            tables,
+            layout.seen,
+            layout.features,
         )
         return self._network(batch, self._caches)
 

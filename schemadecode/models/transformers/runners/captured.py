@@ -27,9 +27,11 @@ class CapturedRunner(PackedRunner):
 
     def _run(self, feeds: Sequence[Feed], copies: np.ndarray) -> torch.Tensor:
         pool = self.pool
-        starts, ids, positions, slots, wanted = lay_out(feeds, pool.block_size)
+        starts, ids, positions, slots, wanted, rotary, seen, _ = lay_out(feeds, pool.block_size)
         if pool.hold(max(max(feed.blocks) for feed in feeds) + 1):
             self._graphs = Graphs(self._device)  # the old ones have the old addresses
+        if len(seen):  # an image is fed once, so a graph would not pay
+            return super()._run(feeds, copies)
         if len(copies):
             count = 4 * _rounded(-(-len(copies) // 4))
             self._graphs.run(lambda sent: pool.copy(*sent), [_padded(copies, count, pool.spare)], count)
@@ -42,12 +44,13 @@ class CapturedRunner(PackedRunner):
         arrays = [
             *(_padded(ids, tokens), _padded(positions, tokens)),
             *(_padded(slots, tokens, pool.spare * pool.block_size), _padded(wanted, rows)),
+            _padded(rotary, tokens),
             *(_padded(tiles, rows + 1 + tokens // TILE), blocks),
         ]
 
         def work(sent: list[torch.Tensor]) -> torch.Tensor:
-            attend.bind(sent[4:], sent[1])
-            return self._logits(sent[0], sent[1], sent[3], Pass(pool, sent[2], attend))
+            attend.bind(sent[5:], sent[1])
+            return self._logits(sent[0], sent[4], sent[3], Pass(pool, sent[2], attend))
 
         return self._graphs.run(work, arrays, (tokens, rows))[: len(wanted)].clone()
 

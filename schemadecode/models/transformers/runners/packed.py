@@ -17,6 +17,7 @@ from ..attention.paged import PagedAttention
 from ..attention.tiles import TiledAttention
 from ..copies import private_copy
 from ..facts import input_device, short_length, token_bytes
+from ..vision.families import as_inputs
 from .layout import lay_out
 from .mixers import Mixers, mixers_of
 
@@ -59,15 +60,19 @@ class PackedRunner:
 
     def _run(self, feeds: Sequence[Feed], copies: np.ndarray) -> torch.Tensor:
         size = self.traits.block_size
-        starts, ids, positions, slots, wanted = lay_out(feeds, size)
+        starts, ids, positions, slots, wanted, rotary, _, features = lay_out(feeds, size)
         if len(feeds[0].tokens) > self.traits.short_length:
             # The model chooses its frequencies by the last position in the pass, which a first piece lacks.
-            ids, positions = np.append(ids, ids[-1]), np.append(positions, len(feeds[0].tokens) - 1)
+            ids, rotary = np.append(ids, ids[-1]), np.append(rotary, len(feeds[0].tokens) - 1)
 
-        attend = self._kind(feeds, starts, self._device)
+        attend: TiledAttention | PagedAttention
+        if features is not None and any(feed.media and feed.media.sees_ahead for feed in feeds):
+            attend = TiledAttention(feeds, starts, self._device, size)  # the kernel is only causal
+        else:
+            attend = self._kind(feeds, starts, self._device)
         planned = self._mixers.plan(feeds, starts) if self._mixers else []
-        sent = upload([ids, positions, slots, wanted, copies, *attend.arrays, *planned], self._device)
-        sent_ids, sent_positions, sent_slots, sent_wanted, sent_copies, *rest = sent
+        sent = upload([ids, rotary, positions, slots, wanted, copies, *attend.arrays, *planned], self._device)
+        sent_ids, sent_rotary, sent_positions, sent_slots, sent_wanted, sent_copies, *rest = sent
         attend.bind(rest[: len(attend.arrays)], sent_positions)
         self.pool.hold(int(max(slots.max() // size, copies.max(initial=0))) + 1)
         if len(copies):
@@ -75,13 +80,14 @@ class PackedRunner:
         packed = Pass(self.pool, sent_slots, attend)
         if self._mixers:
             self._mixers.bind(rest[len(attend.arrays) :], packed)
-        return self._logits(sent_ids, sent_positions, sent_wanted, packed)
+        images = {} if features is None else as_inputs(self._model, features)
+        return self._logits(sent_ids, sent_rotary, sent_wanted, packed, **images)
 
     def _logits(
-        self, ids: torch.Tensor, positions: torch.Tensor, wanted: torch.Tensor, packed: Pass
+        self, ids: torch.Tensor, positions: torch.Tensor, wanted: torch.Tensor, packed: Pass, **images: Any
     ) -> torch.Tensor:
-        inputs = {"input_ids": ids[None], "position_ids": positions[None], "logits_to_keep": wanted}
-        output = self._model(**inputs, use_cache=False, packed=packed)
+        inputs = {"input_ids": ids[None], "position_ids": positions.unsqueeze(-2), "logits_to_keep": wanted}
+        output = self._model(**inputs, **images, use_cache=False, packed=packed)
         if not self.pool.windows:
             raise UnsupportedModelError("it has an attention of its own")
         return output.logits[0]

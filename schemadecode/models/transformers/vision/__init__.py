@@ -1,0 +1,1 @@
+"""Images for a transformers model, through its own processor and vision tower."""
