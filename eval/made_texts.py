@@ -53,10 +53,10 @@ _QUESTIONS = [
     ),
 ]
 _TOPICS = [
-    *("fruit,colour", "animal,food", "country,capital", "tool,use", "sport,equipment", "job,workplace"),
-    *("instrument,family", "vehicle,fuel", "tree,leaf", "drink,taste", "bird,habitat", "metal,use"),
-    *("flower,colour", "river,continent", "language,country", "vegetable,season", "game,players"),
-    *("dish,country", "fish,water", "garment,fabric"),
+    *("city,country", "spice,origin", "insect,habitat", "stone,colour", "furniture,room", "dance,country"),
+    *("cheese,milk", "boat,purpose", "subject,building", "toy,material", "grain,product", "hat,occasion"),
+    *("mountain,range", "herb,dish", "organ,function", "currency,country", "appliance,room"),
+    *("reptile,diet", "shoe,activity", "dessert,flavour"),
 ]
 SQL_EXAMPLES = [
     (

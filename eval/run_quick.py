@@ -43,6 +43,7 @@ QUICK = {
     "bench_speed": "--model MODEL --rows 2 --single-rows 1 --outlines-batch 2",
     "bench_step": "--rounds 1 --vocabulary 8192",
     "bench_sweep": "--model MODEL --rows 2 --orders 1 --topics 1 --max-tokens 64 --terms presence",
+    "bench_vision": "--model VISION --text-model MODEL --count 2 --max-tokens 64",
     "bench_tools": "--model MODEL --clients 1",
     "check_closing": "",
     "check_decoder": "--model MODEL --rows 2",
@@ -68,7 +69,7 @@ def commands() -> Iterator[tuple[str, str]]:
 def quick(name: str, line: str, folder: Path, server: Path | None) -> list[str]:
     line = re.sub(r" --template \S+", "", line if server else _PEER_FLAGS.sub("", line))
     line = line.replace(" --readers", " --readers csv").replace(" --growth 5", " --growth 1")
-    places = {"MODEL": folder, "ROOT": ROOT, "llama-server": server}
+    places = {"MODEL": folder, "VISION": folder / "vision", "ROOT": ROOT, "llama-server": server}
     words = shlex.split(f"{line} {QUICK[name]}")
     words = [str(folder / "model.gguf") if word.endswith(".gguf") else word for word in words]
     return [str(places.get(word, word.replace("DATA", str(folder), 1))) for word in words]

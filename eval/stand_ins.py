@@ -11,7 +11,7 @@ from made_up import TEXT, record
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.append(str(ROOT))
 
-from tests import tiny, tiny_gguf  # noqa: E402
+from tests import tiny, tiny_gguf, tiny_vision  # noqa: E402
 from tests.documents import made  # noqa: E402
 
 SPLITS = [
@@ -24,12 +24,14 @@ _ROWS, _CONTEXT = 400, 16_384
 
 
 def save_model(folder: Path) -> None:
-    """For transformers, and as `model.gguf`."""
+    """For transformers, and as `model.gguf`. One that sees is in `vision`."""
     tokenizer = tiny_gguf.make_gpt2_style_tokenizer()
     tokenizer.pad_token = tokenizer.eos_token
     model = tiny.make_model(tokenizer, max_position_embeddings=_CONTEXT)
     tokenizer.save_pretrained(folder)
     model.save_pretrained(folder)
+    for part in tiny_vision.make_vision_model("idefics3", max_position_embeddings=_CONTEXT):
+        part.save_pretrained(folder / "vision")
     tiny_gguf.write_gguf(
         folder / "model.gguf", tiny_gguf.byte_level(tokenizer), tiny_gguf.llama_tensors(model)
     )

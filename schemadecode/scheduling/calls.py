@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import threading
+import time
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable
 from concurrent.futures import Future, wait
 from itertools import takewhile
@@ -19,6 +20,7 @@ Tag = TypeVar("Tag")
 
 # Finished results wait for earlier ones. This many batches of them, and admission waits too.
 _MOST_BATCHES_AHEAD = 16
+_MOST_GATHERING = 5.0  # seconds. Results should not wait for a whole batch of images to be encoded
 
 
 def run(
@@ -44,6 +46,7 @@ def run(
     try:
         while not is_drained or unreported:
             joining: list[Sequence] = []
+            due = time.monotonic() + _MOST_GATHERING
             while (
                 not is_drained
                 and len(running) < batch_size
@@ -63,6 +66,8 @@ def run(
                     if not sequence.is_over:
                         running.add(sequence)
                         joining.append(sequence)
+                    if time.monotonic() > due:
+                        break
             if joining:
                 loop.submit(joining, listen)
             while not ended.empty():

@@ -16,7 +16,7 @@ from ...devices.memory import spare_memory
 from ...errors import SettingsError
 from ..protocol import Runner
 from .attention.interface import UnsupportedModelError
-from .copies import private_copy
+from .copies import converted, private_copy
 from .facts import input_device, is_dispatched
 from .paths import (
     PACKED,
@@ -59,7 +59,7 @@ def build(module: Any, is_int8: bool, is_ours: bool) -> Build:
 
 @torch.inference_mode()
 def _build(module: Any, is_int8: bool, is_ours: bool) -> Build:
-    packing = _int8_packing(module) if is_int8 else _float_packing(module)
+    packing = _int8_packing(module) if is_int8 else _float_packing(module, language_parts(module))
     try:
         return _fused(module, packing, is_int8)
     except Exception as error:  # an unfamiliar model can fail in any way
@@ -70,19 +70,19 @@ def _build(module: Any, is_int8: bool, is_ours: bool) -> Build:
         )
     attention, twin = path_for(module), private_copy(module)
     if packing.pack:
-        _use_products(twin, packing)
+        _use_products(language_parts(twin), packing)
     if packing.pack and is_ours:
         twin = _lightened(twin, module, is_int8)
     paths = {"Weights": packing.path, "Layers": layers, "Attention": attention}
     return Build(paths, partial(RUNNERS[attention.name], twin), cache_bytes(twin, attention), twin)
 
 
-def _matrices(module: Any) -> list[torch.Tensor]:
-    return [matrix for matrix in map(matrix_of, language_parts(module)) if matrix is not None]
+def _matrices(layers: list[Any]) -> list[torch.Tensor]:
+    return [matrix for matrix in map(matrix_of, layers) if matrix is not None]
 
 
-def _float_packing(module: Any) -> Packing:
-    device, matrices = input_device(module), _matrices(module)
+def _float_packing(module: Any, layers: list[Any]) -> Packing:
+    device, matrices = input_device(module), _matrices(layers)
     if device.type != "cpu" or is_dispatched(module) or not matrices:
         return unpacked("only plain linear layers that stay on the CPU gain by packing")
     if sum(matrix.nbytes for matrix in matrices) > spare_memory(device):
@@ -93,7 +93,7 @@ def _float_packing(module: Any) -> Packing:
 def _int8_packing(module: Any) -> Packing:
     from .products.int8 import int8_packing  # it imports Numba, which a GPU has no use for
 
-    rounded = sum(matrix.numel() for matrix in _matrices(module))
+    rounded = sum(matrix.numel() for matrix in _matrices(language_parts(module)))
     if not rounded:
         raise SettingsError("dtype='int8' needs plain linear layers on the CPU, and this model has none")
     share = min(rounded / sum(each.numel() for each in module.parameters()), 1)
@@ -120,8 +120,17 @@ def _fused(module: Any, packing: Packing, is_int8: bool) -> Build:
     return Build(paths, partial(FusedRunner, network), network.token_bytes, _without_matrices(module))
 
 
-def _use_products(twin: Any, packing: Packing) -> None:
-    for layer in language_parts(twin):
+def with_packed_tower(module: Any, is_int8: bool) -> Any:
+    """A copy for working out images' features. Beside 8-bit layers, its tower runs in float32."""
+    twin = private_copy(converted(module, None, torch.float32 if is_int8 else None))
+    language = set(language_parts(twin))
+    tower = [part for part in twin.modules() if part not in language]
+    _use_products(tower, _float_packing(twin, tower))
+    return twin
+
+
+def _use_products(layers: list[Any], packing: Packing) -> None:
+    for layer in layers:
         matrix = matrix_of(layer)
         if matrix is not None and packing.pack and packing.dtype in (None, matrix.dtype):
             bias = None if layer.bias is None else layer.bias.detach()

@@ -17,7 +17,6 @@ from ...text.vocabulary import Vocabulary, vocabulary_of
 from ..chat import Chat
 from ..protocol import Runner
 from .builds import Build, build
-from .copies import converted
 from .facts import has_hooks, input_device
 from .products.floats import matrix_of
 from .runners.pictured import PicturedRunner
@@ -82,9 +81,9 @@ class TransformersModel:
         with _first_sight:
             built = self._build()
             if not self._sight or self._sight[0] is not built:
-                given, module = self._processor, self._with_tower(built)
+                given, module = self._processor, built.module
                 load = (lambda: given) if given else partial(load_processor, module, self.name, self._hub)
-                self._sight = built, Sight(module, load, self.tokenizer, built.is_packed)
+                self._sight = built, Sight(module, load, self.tokenizer, built.is_packed, self._is_int8)
             return self._sight[1]
 
     def paths(self) -> dict[str, Path]:
@@ -100,10 +99,6 @@ class TransformersModel:
         built = self._build()
         runner = built.new_runner(cache_tokens)
         return PicturedRunner(runner, built.module) if has_vision(self.module) else runner
-
-    def _with_tower(self, built: Build) -> Any:
-        """Beside 8-bit layers, the files' half precision would be slow on many processors."""
-        return converted(built.module, None, torch.float32 if self._is_int8 else None)
 
     def _build(self) -> Build:
         version = self._is_int8, self.version()

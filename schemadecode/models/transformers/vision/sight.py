@@ -17,6 +17,7 @@ from ....errors import InputError, ModelError
 from ...chat import Chat
 from ...images import Source
 from ...media import Media, Picture
+from ..builds import with_packed_tower
 from ..facts import input_device
 from ..tokenizer import TransformersTokenizer
 from .families import FAMILIES, features_of
@@ -26,9 +27,12 @@ _ABOUT_TEXT = ("input_ids", "attention_mask", "token_type_ids", "mm_token_type_i
 
 
 class Sight:
-    def __init__(self, module: Any, processor: Callable[[], Any], tokenizer: Any, is_packed: bool) -> None:
+    def __init__(
+        self, module: Any, processor: Callable[[], Any], tokenizer: Any, is_packed: bool, is_int8: bool
+    ) -> None:
         """`is_packed`: whether the model's runner takes pieces of prompts."""
         self._module, self._load, self._tokenizer = module, processor, tokenizer
+        self._is_int8 = is_int8
         self._family = FAMILIES.get(module.config.model_type) if is_packed else None
         self._pictures: OrderedDict[int, Picture] = OrderedDict()
         # One image at a time bounds the memory, and lets requests with the same one share the work.
@@ -80,9 +84,13 @@ class Sight:
         for picture in (each for each in media.pictures if each.features is None):
             with self._looking:
                 if picture.features is None:
-                    inputs = on_device(picture.inputs, self._module)
-                    picture.features = features_of(self._module.model.get_image_features(**inputs))
+                    inputs = on_device(picture.inputs, self._tower)
+                    picture.features = features_of(self._tower.model.get_image_features(**inputs))
                     picture.inputs = {}
+
+    @cached_property
+    def _tower(self) -> Any:
+        return with_packed_tower(self._module, self._is_int8)
 
     @cached_property
     def _processor(self) -> Any:
