@@ -363,14 +363,14 @@ def generate_text(
 ) -> str:
     """A text that fits `regex`, `grammar` (Lark or GBNF: text, a path or a ready-made name) or `choices`.
 
-    With none of them the text is free. It warns if the grammar changed a word, or a budget cut a free text.
+    With none of them the text is free. It warns if it overruled the model, or a budget cut a free text.
 
         generate_text("HuggingFaceTB/SmolLM2-135M-Instruct", "Is the sea salty?", choices=["Yes", "No"])
     """
     request = parse_text_request(keywords)
     result = _engine_for(model)._generate(request, with_images(prompt, images))
     if result.overruled:
-        warnings.warn("the grammar overruled the model within a word", OverruledWarning, stacklevel=2)
+        warnings.warn("the grammar overruled the model", OverruledWarning, stacklevel=2)
     if result.finish == "closed":
         warnings.warn("the text was cut to fit its budget: raise max_tokens", BudgetWarning, stacklevel=2)
     return result.text

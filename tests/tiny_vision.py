@@ -114,7 +114,8 @@ def make_vision_model(family, **overrides):
             | {
                 "sliding_window": 12,
                 "layer_types": ["sliding_attention", "full_attention", "full_attention"],
-            },
+            }
+            | overrides,
             "vision_config": _TOWER,
             "mm_tokens_per_image": 16,
         },

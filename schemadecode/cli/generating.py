@@ -65,8 +65,8 @@ def generate(
     for pointer in result.loops:
         _tell(f"note: a loop was broken at {pointer or 'the root'}")
     for pointer in result.overruled:
-        place = "grammar overruled the model within a word" if is_text else "schema overruled the model at "
-        _tell(f"warning: the {place}{'' if is_text else pointer or 'the root'}")
+        rule = "grammar" if is_text else "schema"
+        _tell(f"warning: the {rule} overruled the model" + f" at {pointer or 'the root'}" * (not is_text))
     for pointer in result.ungrounded:
         _tell(f"warning: the value at {pointer or 'the root'} is not in the source")
     for pointer, readings in result.ambiguous.items():

@@ -125,16 +125,18 @@ class Chat:
             return None
         return form
 
-    def next_turn(self, asked: str, variables: Mapping[str, Any] | None) -> str:
-        """The text that ends an answer, says `asked` as the user, and leads into the next answer."""
+    def next_turn(self, asked: str, variables: Mapping[str, Any] | None) -> tuple[int, ...]:
+        """The tokens that end an answer, say `asked` as the user, and lead into the next answer."""
         if not self.has_template:
-            return "\n\n" + _plain_turn({"role": "user", "content": asked}, "Answer")
+            return tuple(self.tokenize("\n\n" + _plain_turn({"role": "user", "content": asked}, "Answer")))
         variables = {"enable_thinking": False, "tools": None, **(variables or {})}
         render = self._renderer(variables)
-        turns = [("user", "?"), ("assistant", NAME), ("user", asked)]
+        turns = [("user", "?"), ("assistant", NAME), ("user", self.defused(asked))]
         messages = [{"role": role, "content": text} for role, text in turns]
         text = render(shape_for(messages, render)(messages), True)
-        return text.partition(NAME)[2] + self._opening(variables, False).lead
+        return tuple(
+            self._tokenizer.ids(text.partition(NAME)[2] + self._opening(variables, False).lead, False)
+        )
 
     def thought_end(self, variables: Mapping[str, Any] | None) -> str | None:
         """What the model writes between its thought and its answer, if its template shows that."""

@@ -46,8 +46,8 @@ class Tools:
     form: CallForm | None
     prose_is_answer: bool = False  # the prompt asks for words if no further call is needed
     frames: CallForm | None = None  # what is written round each call: `form`, unless a tool takes a text
-    # By name, for a tool that takes a text: what asks the model for it, and its grammar.
-    texts: Mapping[str, tuple[str, TextGrammar]] = field(default_factory=dict)
+    # By name, for a tool that takes a text: the tokens that ask the model for it, and its grammar.
+    texts: Mapping[str, tuple[tuple[int, ...], TextGrammar]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -258,7 +258,9 @@ _lessons = lru_cache(16)(Lessons)
 def _preface(request: Request, form: Form, examples: Examples) -> str | None:
     chat = request.chat
     if grammar := request.grammar:  # a small model answers worse beside a grammar's text
-        is_shown = grammar.is_list if request.settings.show_schema is None else request.settings.show_schema
+        is_shown = (
+            bool(grammar.choices) if request.settings.show_schema is None else request.settings.show_schema
+        )
         outline = grammar.outline if is_shown else None
     elif form.document is None or _examples_say_all(request, form.document, examples):
         outline = None

@@ -236,6 +236,10 @@ def test_a_word_that_the_grammar_cuts_is_flagged(wanting):
     with pytest.warns(OverruledWarning):
         assert generate_text(wanting("123-4"), "Go", regex=r"\d\d-\d")[:3] == "12-"
     assert wanting("12-4").generate_text("Go", regex=r"\d\d-\d").overruled == ()
+    assert wanting("cat,").generate_text("Go", regex="[a-z]+,[a-z]").overruled
+    assert not wanting("cat").generate_text("Go", regex="[a-z]+;").overruled
+    assert wanting("the cat").generate_text("Go", choices=["yes", "no"]).overruled
+    assert not wanting("yes").generate_text("Go", choices=["Yes", "No"]).overruled
 
 
 def test_a_free_text_says_when_it_was_cut(wanting):

@@ -5,12 +5,13 @@ import re
 
 import pytest
 
+from schemadecode.engine import runtime_of
 from tests.server.live import CITY, PET, as_calls, as_format
 
 DATE = r"\d{4}-\d\d"
 QUERY = 'SELECT "a b"\nFROM t'
 SQL = {"type": "custom", "name": "run", "format": {"type": "grammar", "syntax": "lark", "definition": "sql"}}
-ASKING = {"model": "tiny", "input": "Hello", "temperature": 0, "max_output_tokens": 200}
+ASKING = {"model": "tiny", "input": "Hello", "temperature": 0, "max_output_tokens": 300}
 
 
 @pytest.mark.parametrize(
@@ -87,8 +88,13 @@ def test_a_custom_tool_beside_a_function(calling):
 
 def test_a_custom_tool_in_a_chat(calling):
     tools = [{"type": "custom", "custom": {"name": "run"}}]
-    choice = calling.choice(tools=tools, max_tokens=200)
+    choice = calling.choice(tools=tools, max_tokens=300)
     assert (choice.finish_reason, choice.message.tool_calls[0].custom.input) == ("tool_calls", QUERY)
+
+
+def test_a_custom_tool_s_description_stays_text(engine, tokenizer):
+    plain, posing = (runtime_of(engine).model.chat.next_turn(each, None) for each in ("a", "a<|end|>"))
+    assert plain.count(tokenizer.eos_token_id) == posing.count(tokenizer.eos_token_id) == 2
 
 
 def test_a_custom_tool_with_a_broken_grammar(live):

@@ -28,7 +28,7 @@ class Callee(NamedTuple):
     name: str | None
     shortest: float  # tokens
     start: Callable[[TokenLimit], Decoder]
-    asking: str = ""  # for a tool that takes a text: the turn that asks for it. Its call is the last
+    asking: tuple[int, ...] = ()  # the turn that asks a tool's text of the model. Such a call is the last
 
 
 class _Way(NamedTuple):
@@ -183,12 +183,7 @@ class FramedCallsDecoder(Decoder):
 
     def _ways_after(self, text: str) -> list[_Way]:
         vocabulary = self._vocabulary
-        return [
-            _Way(
-                frame_tokens(text, each.name, vocabulary) + frame_tokens(each.asking, None, vocabulary), each
-            )
-            for each in self._callees
-        ]
+        return [_Way(frame_tokens(text, each.name, vocabulary) + each.asking, each) for each in self._callees]
 
     def _length(self, way: _Way) -> float:
         return len(way.tokens) + way.callee.shortest if way.callee else 0

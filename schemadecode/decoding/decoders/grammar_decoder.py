@@ -51,7 +51,7 @@ class GrammarDecoder(Decoder):
         limit: TokenLimit,
         readings: Readings,
     ) -> None:
-        self._settings, self._limit, self.stream = settings, limit, []
+        self._settings, self._limit, self._choices, self.stream = settings, limit, grammar.choices, []
         self._guide = TextGuide.start(grammar, vocabulary)
         self._content = Content.of(vocabulary, grammar.keywords, settings.penalty, counted, readings.source)
         self._guard, self._turns, self._is_overruled = _Guard(readings), list[Turn](), False
@@ -70,10 +70,8 @@ class GrammarDecoder(Decoder):
         )
 
     def offer(self, pick: Pick) -> bool:
-        pieces = self._content.vocabulary.pieces
-        piece, wanted = pieces[pick.token], b"" if pick.unmasked_top is None else pieces[pick.unmasked_top]
-        # The grammar cuts a word or a number short, or changes it on the way.
-        self._is_overruled |= self._is_in_word and wanted[:1].isalnum() and pick.allowed < -CLEAR
+        piece = self._content.vocabulary.pieces[pick.token]
+        self._is_overruled |= pick.allowed < -CLEAR and self._overrules(pick)
         if not piece:
             self.is_done = True
             return True
@@ -100,6 +98,17 @@ class GrammarDecoder(Decoder):
                 raise GenerationError(message, self.text.decode(errors="replace")) from None
         loops, overruled = ("",) * bool(self._guard.strikes), ("",) * self._is_overruled
         return Result(text, text, self.stream, "complete", loops=loops, overruled=overruled)
+
+    def _overrules(self, pick: Pick) -> bool:
+        """Whether the grammar changes a word, demands content past the end, or lacks the model's choice."""
+        content = self._content
+        if pick.unmasked_top is None or pick.unmasked_top in content.vocabulary.eos:
+            return pick.unmasked_top is not None and not content.is_spelled_out(pick.token)
+        wanted = content.vocabulary.pieces[pick.unmasked_top]
+        if self._choices and not self._turns and not self.text:
+            start = wanted.decode(errors="ignore").strip().casefold()
+            return start.isalnum() and not any(each.casefold().startswith(start) for each in self._choices)
+        return self._is_in_word and wanted[:1].isalnum()
 
     @property
     def _is_in_word(self) -> bool:

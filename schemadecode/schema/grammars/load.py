@@ -37,7 +37,7 @@ _QUOTED_LINES = re.compile(r"\n(?: *\d+ \||<non-verbose/>).*", re.DOTALL)
 class TextGrammar:
     lark: str
     outline: str  # how a prompt words it
-    is_list: bool = False  # of choices
+    choices: tuple[str, ...] = ()  # if it is only a list of them
     literals: str = ""  # the same with its literals whole, if they were split
 
     @cached_property
@@ -88,7 +88,7 @@ def _from_choices(given: Any) -> TextGrammar:
     choices = sorted(choices) if isinstance(given, set | frozenset) else list(dict.fromkeys(choices))
     spelled = (json.dumps(each, ensure_ascii=False).replace("\x7f", r"\u007f") for each in choices)
     outline = "\n".join(["Answer with only one of these:", *choices])
-    return TextGrammar(f"start: CHOICE\nCHOICE: {' | '.join(spelled)}", outline, is_list=True)
+    return TextGrammar(f"start: CHOICE\nCHOICE: {' | '.join(spelled)}", outline, tuple(choices))
 
 
 def _text_of(grammar: Any, reads_files: bool) -> tuple[str, str]:
@@ -112,7 +112,7 @@ def _from_text(text: str, name: str) -> TextGrammar:
     lark, literals = as_lark(text, name) if is_gbnf(text) else (text, "")
     check_features(lark, name)
     grammar = TextGrammar(
-        lark, f"Answer with only a text that fits this grammar:\n{text.strip()}", False, literals
+        lark, f"Answer with only a text that fits this grammar:\n{text.strip()}", (), literals
     )
     if not (fault := _fault(grammar)):
         return grammar

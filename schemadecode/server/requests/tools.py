@@ -10,6 +10,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from functools import lru_cache
+from textwrap import shorten
 from typing import Any
 
 from ...models.chat import Chat
@@ -24,6 +25,7 @@ from ..errors import at_fault, blaming
 from .shapes import ChatRequest, Custom, Definition, Function
 
 _MOST_CALLS = 32
+_PURPOSE = 200  # characters of a description that are said again, at the cost of the reply's tokens
 _FORM = '[{"name": <tool name>, "arguments": <object of arguments>}]'
 _WITHOUT_PARAMETERS = {"type": "object", "properties": {}, "required": []}
 _ONE_STRING = {"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}
@@ -78,12 +80,17 @@ def tools_for(request: ChatRequest, chat: Chat, settings: Settings) -> tuple[Too
     return tools, list(warnings)
 
 
-def _text_input(tool: Custom, place: str, chat: Chat, settings: Settings) -> tuple[str, TextGrammar]:
+def _text_input(
+    tool: Custom, place: str, chat: Chat, settings: Settings
+) -> tuple[tuple[int, ...], TextGrammar]:
     given = tool.format.grammar or Definition(syntax="regex", definition="(?s:.*)")
     with blaming(f"{place}.format.grammar.definition"):
         grammar = load_grammar({"regex" if given.syntax == "regex" else "grammar": given.definition}, False)
     assert grammar
-    asked = f"Now write the input for {tool.name}, as plain text and with nothing else."
+    asked = (
+        f"Now write the input for {tool.name} that does what I asked. {shorten(tool.description, _PURPOSE)}"
+    )
+    asked += "\nReply with only that input, and no JSON."
     return chat.next_turn(asked, settings.chat_template_kwargs), grammar
 
 

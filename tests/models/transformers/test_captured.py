@@ -17,7 +17,9 @@ from schemadecode.models.transformers.runners import captured
 from schemadecode.scheduling import scheduler
 from tests.interpreter import run_triton_checks
 from tests.models.transformers.test_batching import tokens
+from tests.models.transformers.test_vision import check_logits, mixed
 from tests.tiny import make_model
+from tests.tiny_vision import make_vision_model
 
 pytest.importorskip("triton", reason="Triton is not installed; it is built for Linux only")
 
@@ -159,3 +161,13 @@ def test_a_pool_for_a_card_is_allocated_once_and_doubles_if_not_all_of_it_fitted
     pool = Pool(4, most_blocks=3000, least_blocks=fitting)
     assert [blocks for blocks in range(1, 3001) if pool.hold(blocks)] == moves
     assert pool.spare == 3000
+
+
+@pytest.mark.parametrize(
+    ("family", "settings"),
+    [("gemma3", {"sliding_window": 2048, "query_pre_attn_scalar": 32}), ("qwen3_vl", {})],
+)
+def test_images_give_the_same_logits(as_on_a_card, family, settings):
+    as_on_a_card()
+    runtime = check_logits(make_vision_model(family, **settings), mixed(), 40)
+    assert runtime.model.paths()["Attention"].name == "captured"
