@@ -24,6 +24,7 @@ ARMS = {
     "stock, answer only": {"penalty": Penalty(1.3, **STOCK), "loop_guard": False},
     "ours": {"penalty": 1.3},
 }
+STRONGER = {"ours, presence 2": {"penalty": Penalty(1.3, presence=2)}}
 
 
 def sets(given: argparse.Namespace) -> dict[str, tuple[list[Task], dict[str, Any]]]:
@@ -46,7 +47,7 @@ def loops(outcome: Any) -> bool:
 def accuracy(given: argparse.Namespace) -> None:
     with Engine(given.model) as engine:
         for name, (tasks, keywords) in sets(given).items():
-            for arm, settings in ARMS.items():
+            for arm, settings in (ARMS | STRONGER).items():
                 prompts = [task.prompt for task in tasks]
                 outcomes = list(
                     engine.generate_texts(
