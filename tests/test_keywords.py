@@ -12,8 +12,10 @@ import typer.main
 import schemadecode
 from schemadecode import Engine, extract, generate_json
 from schemadecode.cli import app
+from schemadecode.requests.request import _ONLY_FOR_JSON
+from schemadecode.schema.grammars.load import KINDS
 from schemadecode.server.requests.shapes import ChatRequest
-from schemadecode.settings.keywords import JobKeywords, Keywords, ModelKeywords
+from schemadecode.settings.keywords import JobKeywords, Keywords, ModelKeywords, TextKeywords
 from schemadecode.settings.model import Settings
 from schemadecode.settings.penalty import Penalty
 from tests.conftest import ROOT
@@ -32,8 +34,9 @@ def named(function):
 
 def test_the_types_list_what_the_calls_take():
     assert set(Keywords.__annotations__) == set(Settings.model_fields)
-    assert named(generate_json) | set(Keywords.__annotations__) == set(Settings.model_fields)
+    assert named(generate_json) == {"images"}
     assert named(extract) | set(JobKeywords.__annotations__) >= set(Settings.model_fields)
+    assert set(TextKeywords.__annotations__) ^ set(Settings.model_fields) == {*KINDS, *_ONLY_FOR_JSON}
     assert set(ModelKeywords.__annotations__) == named(Engine)
 
 

@@ -65,8 +65,8 @@ def test_a_control_tokens_text_keeps_its_characters_under_metaspace(marks_spaces
 def test_parts_and_text_are_given_in_the_form_that_the_template_reads(seen):
     parts = [{"role": "user", "content": [{"type": "text", "text": "one"}, {"type": "text", "text": "two"}]}]
     assert seen("one\ntwo") == seen(parts) == seen(parts, IN_PARTS) == seen("one\ntwo", IN_PARTS)
-    with pytest.raises(InputError, match="message 0 has a part of the type 'image_url'"):
-        seen([{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "photo.png"}}]}])
+    with pytest.raises(InputError, match="message 0 has a part of the type 'audio'"):
+        seen([{"role": "user", "content": [{"type": "audio", "path": "talk.wav"}]}])
 
 
 def test_a_template_that_drops_messages_is_named(seen):

@@ -131,7 +131,8 @@ def test_no_request_reads_a_file_or_fetches_a_url(live, tmp_path, monkeypatch):
                 assert "never fetched" in refusal(live.post(response_format=as_format(schema)))["message"]
                 assert "never fetched" in refusal(live.post(tools=[as_tool("x", schema)]))["message"]
             image = [{"type": "image_url", "image_url": {"url": place}}]
-            assert refusal(live.post(messages=saying_this(image)))["param"] == "messages[0].content[0].type"
+            assert "nothing is fetched" in refusal(live.post(messages=saying_this(image)))["message"]
+            assert refusal(live.post(grammar=place))["param"] == "grammar"
             named = {"type": "json_schema", "json_schema": {"name": place, "schema": {"const": 1}}}
             assert live.choice(response_format=named).message.content == "1"
         listener.setblocking(False)

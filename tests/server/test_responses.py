@@ -94,7 +94,7 @@ def test_a_span_names_its_item(saying):
         ({"previous_response_id": "resp_1"}, "previous_response_id"),
         ({"tools": [{"type": "web_search"}]}, "tools[0].type"),
         ({"tools": [WEATHER | {"parameters": {"type": "string"}}]}, "tools[0].parameters"),
-        ({"input": [{"role": "user", "content": [{"type": "input_image"}]}]}, "input[0].content[0].type"),
+        ({"input": [{"role": "user", "content": [{"type": "input_audio"}]}]}, "input[0].content[0].type"),
         ({"input": [{"type": "item_reference", "id": "a"}]}, "input[0].type"),
         ({"input": [{"type": "function_call_output", "call_id": "a", "output": ""}]}, "input"),
         ({"input": [{"content": "a"}]}, "input[0].role"),
