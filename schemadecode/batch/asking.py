@@ -21,8 +21,8 @@ Steps = Generator[Iterable[Sequence], list[Outcome], Returned]
 
 
 class Asker:
-    def __init__(self, runtime: Runtime, document: Document) -> None:
-        self._runtime, self.document = runtime, document
+    def __init__(self, runtime: Runtime, document: Document, batch_size: int = DEFAULT_BATCH_SIZE) -> None:
+        self._runtime, self.document, self._batch_size = runtime, document, batch_size
         self.prompt_tokens = self.output_tokens = 0
 
     def sequence(
@@ -52,7 +52,7 @@ class Asker:
         try:
             sequences = next(steps)
             while True:
-                ended = self._runtime.run(((None, each) for each in sequences), DEFAULT_BATCH_SIZE)
+                ended = self._runtime.run(((None, each) for each in sequences), self._batch_size)
                 sequences = steps.send([self.outcome(sequence) for _, sequence in ended])
         except StopIteration as end:
             return end.value

@@ -74,7 +74,7 @@ class Worker:
                 while answered:
                     yield from answered.popleft().work()
                 if document:
-                    asker = Asker(self._runtime, document)
+                    asker = Asker(self._runtime, document, self._task.batch_size)
                     (progress := _Progress(asker, self._recorder.notes(asker))).go_on(None)
                 yield from progress.work() if document else [None]
 

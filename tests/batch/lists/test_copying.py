@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from schemadecode import SchemaError, SettingsError, convert
 from schemadecode.batch.lists import copying
 from schemadecode.evaluation import explain
+from schemadecode.scheduling import calls
 from tests.conftest import ROOT
 from tests.documents.made import in_columns, placed
 from tests.samples import TEXT, record
@@ -290,3 +291,10 @@ def test_an_outer_items_fields_are_the_labelled_lines_above_its_table(job, silen
 
 def test_explain_shows_the_mapping(engine, silent):
     assert explain(PARTS, ORDER, engine, max_tokens=40)["mappings"][0]["fields"]["quantity"] == "Qty"
+
+
+def test_the_questions_for_a_mapping_keep_to_the_batch_size(job, monkeypatch):
+    sizes, run = [], calls.run
+    monkeypatch.setattr(calls, "run", lambda *given: sizes.append(given[2]) or run(*given))
+    job(table("Ware,Menge,Betrag", *(f"Lid {at},{at},{at}.50" for at in range(1, 13))), PARTS, batch_size=2)
+    assert len(sizes) > 1 and set(sizes) == {2}
