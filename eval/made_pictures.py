@@ -3,6 +3,7 @@
 import random
 from typing import Any, NamedTuple
 
+from made_up import record
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 _GOODS = ["Coffee", "Bread", "Apples", "Soap", "Rice", "Milk", "Pencils", "Tape", "Lemons", "Tea", "Butter"]
@@ -10,14 +11,10 @@ _SHOPS = ["Elm Market", "Harbour Store", "Mill Grocery", "Abbey Corner"]
 _LINE = {"item": {"type": "string"}, "quantity": {"type": "integer"}, "price": {"type": "number"}}
 
 
-def _record(**fields: Any) -> dict[str, Any]:
-    return {"type": "object", "properties": fields, "required": [*fields], "additionalProperties": False}
-
-
 SCHEMAS = {
-    "table": _record(rows={"type": "array", "items": _record(**_LINE)}),
-    "receipt": _record(
-        shop={"type": "string"}, rows={"type": "array", "items": _record(**_LINE)}, total={"type": "number"}
+    "table": record(rows={"type": "array", "items": record(**_LINE)}),
+    "receipt": record(
+        shop={"type": "string"}, rows={"type": "array", "items": record(**_LINE)}, total={"type": "number"}
     ),
 }
 

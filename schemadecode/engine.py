@@ -351,11 +351,11 @@ def _engine_named(name: str, content: str | None) -> Engine:
     return Engine(name)
 
 
-def _engine_for(model: Any) -> Engine:
+def _engine_for(model: Any, fitted: Fitted | None) -> Engine:
     if not isinstance(model, str | os.PathLike):
         return model if isinstance(model, Engine) else Engine(model)
     with _naming:
-        return _engine_named(os.fspath(model), read_fitted(model) and model_identity(model))
+        return _engine_named(os.fspath(model), fitted and model_identity(model))
 
 
 def generate_text(
@@ -368,7 +368,7 @@ def generate_text(
         generate_text("HuggingFaceTB/SmolLM2-135M-Instruct", "Is the sea salty?", choices=["Yes", "No"])
     """
     request = parse_text_request(keywords)
-    result = _engine_for(model)._generate(request, with_images(prompt, images))
+    result = _engine_for(model, read_fitted(model))._generate(request, with_images(prompt, images))
     if result.overruled:
         warnings.warn("the grammar overruled the model", OverruledWarning, stacklevel=2)
     if result.finish == "closed":
@@ -391,10 +391,11 @@ def generate_json(
 
         generate_json("HuggingFaceTB/SmolLM2-135M-Instruct", list[str], "Name three fruits.", penalty=1.3)
     """
-    request = parse_request(schema, keywords, fitted_of(model))
+    fitted = fitted_of(model)
+    request = parse_request(schema, keywords, fitted)
     if isinstance(model, str | os.PathLike):
         request.check()
-    result = _engine_for(model)._generate(request, with_images(prompt, images))
+    result = _engine_for(model, fitted)._generate(request, with_images(prompt, images))
     if result.overruled:
         message = f"the schema overruled the model at {_places(result.overruled)}"
         warnings.warn(message, OverruledWarning, stacklevel=2)

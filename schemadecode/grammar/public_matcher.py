@@ -54,6 +54,6 @@ class Matcher:
     def _packed(self) -> np.ndarray:
         """The mask as bits, in a buffer that the next call reuses."""
         if self._ended:
-            return self._vocabulary.packed(list(self._vocabulary.eos))
+            return self._vocabulary.ends
         self._acceptor.fill(self._mask, self._address)
         return self._mask

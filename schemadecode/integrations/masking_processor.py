@@ -60,7 +60,7 @@ class MaskingProcessor(LogitsProcessor):
         self._ends = [token for token in ends if token is not None]
         for token in self._ends:
             check("eos_token_id", token, Natural)
-        self._tokenizer, self._settings, self._max_tokens = tokenizer, settings, settings.max_tokens
+        self._tokenizer, self._settings = tokenizer, settings
         self._calls = Calls(self._start)
         self._vocabulary = vocabulary_of(tokenizer, None, self._ends)
         forms = self._forms(self._vocabulary)
@@ -75,9 +75,9 @@ class MaskingProcessor(LogitsProcessor):
         """Arguments for `generate` that turn the model's own penalty off, and leave room for the ending."""
         first = self._first[0]
         arguments = NO_STOCK_PENALTY | {"eos_token_id": list(self._vocabulary.eos)}
-        if self._max_tokens is not None:
+        if self._settings.max_tokens is not None:
             reasoning = first.thought.longest if isinstance(first, ReasoningDecoder) else 0
-            arguments["max_new_tokens"] = reasoning + self._max_tokens + 1
+            arguments["max_new_tokens"] = reasoning + self._settings.max_tokens + 1
         return arguments
 
     def reset(self) -> None:

@@ -3,7 +3,8 @@ import base64
 import pytest
 
 from schemadecode import Engine
-from tests.models.transformers.test_vision import WORD, chat, pair_of, saved
+from tests.documents.made import saved
+from tests.models.transformers.test_vision import WORD, chat, pair_of
 from tests.server.live import CITY, as_tool, serving
 from tests.tiny_vision import picture
 

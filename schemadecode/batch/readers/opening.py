@@ -62,7 +62,8 @@ class Opening:
                 found.require_text()
         except InputError as error:
             return entry.failed(str(error) if entry.opened else f"cannot be read: {error}")
-        return entry.with_text(found.text).with_pages(images) if images else entry.with_text(found.text)
+        entry = entry.with_text(found.text)
+        return entry.with_pages(images) if images else entry
 
     def _images(self, file: Unopened, data: bytes) -> list[bytes]:
         album = self._pool.album(file.name, data, file.kind, range(1, limits.PICTURES + 1), _ROOM, _QUALITY)

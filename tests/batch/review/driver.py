@@ -31,14 +31,14 @@ return [point, (image ?? arguments[0]).contains(hit)];
 """
 
 
-def started(*more):
+def started():
     """None if there is no browser."""
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     if not program or not shutil.which("chromedriver"):
         return None
     options = webdriver.ChromeOptions()
     options.binary_location = program
-    flags = ["headless", "disable-gpu", "disable-quic", "no-first-run", "window-size=1280,860", *more]
+    flags = ["headless", "disable-gpu", "disable-quic", "no-first-run", "window-size=1280,860"]
     flags += ["disable-background-networking", "disable-component-update", "disable-sync"]
     for flag in [*flags, "host-resolver-rules=MAP * ~NOTFOUND"]:
         options.add_argument(f"--{flag}")

@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import io
 from functools import cache
 
 import pytest
@@ -15,6 +14,7 @@ from schemadecode.engine import runtime_of
 from schemadecode.models.prompts import with_images
 from schemadecode.requests.request import parse_text_request
 from schemadecode.scheduling.scheduler import Scheduler
+from tests.documents.made import saved
 from tests.samples import PARCEL
 from tests.tiny_vision import FAST, PLAIN, make_vision_model, picture
 
@@ -33,11 +33,6 @@ def chat(*parts):
         for each in parts
     ]
     return [{"role": "user", "content": content}]
-
-
-def saved(image, kind="PNG", **options):
-    image.save(file := io.BytesIO(), kind, **options)
-    return file.getvalue()
 
 
 class Watched:

@@ -26,7 +26,6 @@ function drawEditor(line, { text, isMenu, isLong }) {
 }
 
 function drawControls(line, editor) {
-  const does = (label, name, key, isUseful, more) => button(label, () => act(name), { key, disabled: !isUseful, ...more });
   if (editor) return [drawEditor(line, editor), button("Set", () => act("set", true), { key: "Enter" }), does("Cancel", "cancel", "Esc", true)];
   const { node } = line ?? {};
   return [

@@ -118,7 +118,6 @@ const hasTables = once((sheet) => sheet.lines.some(isTable));
 
 function drawPage(state) {
   const { row, shown, position } = state;
-  const does = (label, name, key, isUseful, more) => button(label, () => act(name), { key, id: name, disabled: !isUseful, ...more });
   const moves = (label, by, key) => button(label, () => act("moveRow", by), { key, class: "narrow", "aria-label": by > 0 ? "Next row" : "Previous row", disabled: !shown[position + by] });
   return html`${drawHeader(state)}
     <main class=${classes({ wide: row && (row.pages || hasTables(sheetOfRecord(row))), tabular: row && hasTables(sheetOfRecord(row)), single: rows.length === 1 })}>
@@ -131,7 +130,7 @@ function drawPage(state) {
         <aside>
           <h2>
             <span class="grows">Record</span>${moves("↑", -1, "k")}${moves("↓", 1, "j")}
-            ${job && [does("Reset row", "resetRow", "R", editOf(row), { once: true }), does("Undo", "undo", "u", state.undoable.length), does("Accept", "accept", "a", row, { once: true })]}
+            ${job && [does("Reset row", "resetRow", "R", editOf(row), { id: "resetRow", once: true }), does("Undo", "undo", "u", state.undoable.length, { id: "undo" }), does("Accept", "accept", "a", row, { id: "accept", once: true })]}
           </h2>
           <div class="scrolls" id="values" key=${row?.key}>${drawRecord(state)}</div>
           ${drawBar(state)}

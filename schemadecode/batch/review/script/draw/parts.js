@@ -45,6 +45,8 @@ function button(label, click, { key, once: isOnce, ...more } = {}) {
   return html`<button type="button" title=${key && `Key: ${key}`} ...${more} onMouseDown=${press} onClick=${onClick}>${label}</button>`;
 }
 
+const does = (label, name, key, isUseful, more) => button(label, () => act(name), { key, disabled: !isUseful, ...more });
+
 // Of a long list, only the lines in sight.
 function inSight(name, items, height, draw) {
   const scroll = state.scrolls.get(name) ?? { top: 0, height: innerHeight };

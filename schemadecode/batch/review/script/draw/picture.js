@@ -5,7 +5,7 @@ const placed = ([, left, top, right, bottom]) => ({ left: `${left * 100}%`, top:
 const wordsByPage = once((row) => Map.groupBy(row.words ?? [], ([, , page]) => page));
 const sourceOf = lately((image) => `data:image/webp;base64,${image}`);
 
-const boxesByPage = lately((sheet, field, edit) => {
+const boxesByPage = lately((sheet, field) => {
   const values = markedLines(sheet, field).flatMap((line) => boxesOf(sheet.row, line.node).map((box) => ({ line, box })));
   const missed = openPassages(sheet.row).flatMap(({ span }) => boxesAt(sheet.row, span).map((box) => ({ box })));
   return Map.groupBy([...missed, ...values], ({ box }) => box[0]);
@@ -52,7 +52,7 @@ const PICTURE_EVENTS = {
     if (drag?.hasMoved) return state.picked && act("useSelection", selectionOf(state.row, state.picked));
     const point = pointOf(event);
     const holds = ({ line, box: [, left, top, right, bottom] }) => line && [[left, right], [top, bottom]].every(([low, high], axis) => low - 0.002 <= point[axis] / 10_000 && point[axis] / 10_000 <= high + 0.002);
-    const lines = (boxesByPage(sheetOf(state.row), state.filters.field, editOf(state.row)).get(state.page) ?? []).filter(holds).map(({ line }) => line);
+    const lines = (boxesByPage(sheetOf(state.row), state.filters.field).get(state.page) ?? []).filter(holds).map(({ line }) => line);
     const goesOn = state.picked && (event.shiftKey || drag?.isTouch) && event.detail < 2;
     const from = goesOn ? [0, 1].map((axis) => (state.picked[0][axis + 3] + state.picked[0][axis + 5]) / 2) : point;
     const choosesValue = lines.length && event.detail < 2 && !goesOn;
@@ -64,7 +64,7 @@ const PICTURE_EVENTS = {
 function drawPicture({ row, page, zoom, picked, filters }) {
   const image = row.pages[page - 1];
   if (!image) return html`<p class="none">This page's image was left out, as ${row.leftOut}.</p>`;
-  const boxes = boxesByPage(sheetOf(row), filters.field, editOf(row)).get(page);
+  const boxes = boxesByPage(sheetOf(row), filters.field).get(page);
   const chosen = spannedLine(chosenLine());
   const drawOwn = (kind, own, style) => own.filter(([each]) => each === page).map((box) => html`<div class="box ${kind}" style=${{ ...placed(box), ...style }} />`);
   return html`<div id="picture" style=${{ width: `${zoom * 100}%` }} ...${PICTURE_EVENTS}>

@@ -5,7 +5,7 @@ const GROUP = 10; // blocks
 const [NEAR, MOST_EXACT] = [1, 6]; // groups
 const MOST_FOUND = 500;
 
-const blocksOf = lately((sheet, field, pattern, edit) => {
+const blocksOf = lately((sheet, field, pattern) => {
   const { row } = sheet;
   const found = pattern ? [...foldedText(row).matchAll(pattern)].slice(0, MOST_FOUND) : [];
   const ranges = [
@@ -59,7 +59,7 @@ function drawPiece(text, start, ranges, chosen) {
 
 function drawText({ row, filters, sight }) {
   if (!row?.text) return html`<div id="document" class="none">${row ? "This row has no text in the page." : "No row passes these filters."}</div>`;
-  const blocks = blocksOf(sheetOf(row), filters.field, searchPattern(filters.search), editOf(row));
+  const blocks = blocksOf(sheetOf(row), filters.field, searchPattern(filters.search));
   const chosen = spannedLine(chosenLine());
   const touched = chosen?.node.span ? blocksAt(blocks, chosen.node.span) : [];
   // Far groups are not laid out, and their heights are guesses. Those around what comes into view must be exact.
