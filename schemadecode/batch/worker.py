@@ -13,6 +13,7 @@ from ..engine import runtime_of
 from ..errors import GenerationError, InputError, SchemaDecodeError
 from ..scheduling.sequence import Sequence, refused
 from .asking import Asker, Outcome, Steps
+from .output.status import valid_status
 from .readers.entries import Document
 from .recording import Recorder
 from .task import Task
@@ -113,4 +114,4 @@ def _row(asker: Asker, notes: Row) -> Row:
 def _status(row: Row) -> str:
     if row["error"] or "closed" in row:
         return "error" if row["error"] else "closed"
-    return "flagged" if "ambiguous" in row or "missed" in row else "complete"
+    return valid_status(row)

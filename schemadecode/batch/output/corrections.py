@@ -23,6 +23,7 @@ from ...settings.parts import Limits
 from ...storage.versions import upgraded
 from ..readers.files import Files
 from ..readers.records import Columns
+from .status import valid_status
 
 Row = dict[str, Any]
 KEY = "correction"  # the member of a saved row that says where it comes from
@@ -98,11 +99,10 @@ class Corrections:
             row[name] = (
                 {moves[at]: row[name][at] for at in kept} if is_mapping else [moves[at] for at in kept]
             ) or None
-        row |= _still_lacking(row, own)
+        row |= _still_lacking(row, own) | {"value": own.value}
         if row["status"] in ("error", "flagged"):
-            is_amiss = any(row.get(name) for name in ("ambiguous", "missed", "unread"))
-            row |= {"status": "flagged" if is_amiss else "complete", "error": None}
-        return row | {"value": own.value, "reviewed": True, "corrected": changed or None}
+            row |= {"status": valid_status(row, own.is_accepted), "error": None}
+        return row | {"reviewed": True, "corrected": changed or None}
 
 
 class _Note(BaseModel):

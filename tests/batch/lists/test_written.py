@@ -2,7 +2,9 @@
 
 import re
 
-from tests.batch.lists.test_copying import INTEGER, NUMBER, listed, missed, table, values
+import pytest
+
+from tests.batch.lists.test_copying import INTEGER, NUMBER, PARTS, listed, missed, table, values
 from tests.samples import TEXT, record
 
 SCHEMA = listed(name=TEXT, quantity={"type": ["integer", "null"]}, amount=NUMBER)
@@ -43,6 +45,40 @@ def test_a_line_that_it_cannot_read_is_missed(job):
 def test_a_total_is_no_item_and_an_item_from_two_lines_is_read_again(job):
     row = job(BILL, SCHEMA, reading(("Cafe Lid", 1, 2.5), ("2 Bun", None, 3), ("Total", None, 10.7)))
     assert values(row) == [("Tea", 1, 2.5), ("Bun", 2, 3), ("Tip", 1, 1), ("Jam", 1, 4.2)]
+
+
+@pytest.mark.parametrize("last", ["Total", "Subtotal", "Tax"])
+def test_a_total_is_no_item_where_an_item_needs_more_figures_than_it_has(job, last):
+    schema = listed(name=TEXT, quantity=INTEGER, amount=NUMBER)
+    mind = reading(("Tea", 2, 3.5), ("Bun", 1, 2.1), (last, 7, 9.1))
+    row = job(f"Elm Market\n2 Tea 3.50\n1 Bun 2.10\n{last} 9.10", schema, mind)
+    assert values(row) == [("Tea", 2, 3.5), ("Bun", 1, 2.1)]
+
+
+LEMON = {"name": "lemon", "quantity": 6, "price": 0.4}
+
+
+@pytest.mark.parametrize(
+    ("schema", "answer"),
+    [
+        (PARTS, {"items": [LEMON]}),
+        (PARTS, {"items": [LEMON | {"name": "Spring edition"}]}),
+        (PARTS["properties"]["items"], [LEMON]),
+        (
+            listed(title=TEXT, order=PARTS),
+            {"items": [{"title": "Spring edition", "order": {"items": [LEMON]}}]},
+        ),
+    ],
+)
+def test_an_item_that_the_text_does_not_hold_flags_its_row(job, schema, answer):
+    row = job("Northfield Supplies\nSpring edition", schema, lambda text: answer)
+    assert (row["value"], row["status"]) == (answer, "flagged")
+    assert job("Northfield Supplies", schema, lambda text: answer, grounded=False)["status"] == "complete"
+
+
+def test_one_value_that_an_item_only_implies_flags_nothing(job):
+    row = job("I paid 0.40 for lemon soap.", PARTS, lambda text: {"items": [LEMON]})
+    assert (row["ungrounded"], row["status"]) == (["/items/0/quantity"], "complete")
 
 
 def test_a_right_answer_is_asked_for_once_and_items_that_share_a_line_all_stay(job):

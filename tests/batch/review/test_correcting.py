@@ -127,6 +127,15 @@ def test_a_missed_passage_becomes_an_item_or_is_declined(reviewing, page, line):
     assert table(page.save())[1]["status"] == "complete"
 
 
+def test_a_made_up_item_flags_its_row_until_it_is_accepted(reviewing, page):
+    notes = {"status": "flagged", "ungrounded": ["/items/0/name", "/items/0/amount"]}
+    reviewing(BILL, ("Rose, closed", {"shop": "Rose", "items": ITEMS[:1]}, notes))
+    page.write("/shop", "Rosa")
+    assert table(page.save())[0]["status"] == "flagged"
+    page.click("Accept")
+    assert table(page.save())[0]["status"] == "complete"
+
+
 def test_an_unread_part_is_settled_by_a_look(reviewing, page):
     unread = [{"part": "<b>plan.dwg", "why": "it is in no known format"}]
     reviewing(TRIP, TRIPS[0], (*TRIPS[1], {"status": "flagged", "unread": unread}))

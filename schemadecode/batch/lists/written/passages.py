@@ -39,8 +39,10 @@ def stretches(lines: list[Line], listing: Listing) -> Iterator[Stretch]:
         text, shape = passage.text, shape_of(passage.text)
         is_marked = bool(_MARKER.match(text))
         has_enough = len(shape) - shape.count("words") >= figures
-        is_like = has_enough and (is_marked or (has_figures and _is_priced(text)))
-        if own.passages and is_like and (_is_total(text) or _is_sum(text, own.passages)):
+        is_listed = is_marked or (has_figures and _is_priced(text))
+        is_like = has_enough and is_listed
+        # A total has its amount alone, however many figures an item needs.
+        if own.passages and is_listed and (_is_total(text) or (is_like and _is_sum(text, own.passages))):
             own.totals.append(passage)
         elif is_like and _WORD.search(text) and len(text) <= _LONGEST and not _is_total(text):
             # After the sum of a group, lines that begin with a count go on as before.
